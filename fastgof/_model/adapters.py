@@ -6,11 +6,11 @@ import numpy as np
 
 from fastgof._data.covariates import named_columns
 from fastgof._kernels.jit import Floats
-from fastgof._model.basis import independent
-from fastgof._model.draft import Draft, read_model
+from fastgof._model.conditioning import independent
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.maximum import maximum
 from fastgof._model.solve import evaluate
+from fastgof._model.unfitted import UnfittedModel, read_model
 
 _NO_PENALTY = 1e-8  # scikit-learn's strength, from here down
 _STOPPED_EARLY = 0.5  # the log-likelihood by which a solver may fall short of the maximum
@@ -88,9 +88,9 @@ def _from_sklearn(estimator: Any, y: Any, X: Any, weights: Any, threads: int | N
     if named is not None and list(named) != expected:
         raise ValueError(f"X must have the columns that the estimator was fitted to: {expected}")
     options = {"intercept": estimator.fit_intercept, "weights": weights, "threads": threads}
-    draft = read_model(y, X, event=estimator.classes_.tolist()[1], **options)
+    unfitted = read_model(y, X, event=estimator.classes_.tolist()[1], **options)
     intercept = np.ravel(estimator.intercept_)[: int(estimator.fit_intercept)]
-    return _adopt(draft, np.r_[intercept, estimator.coef_[0]], _penalty_of(estimator))
+    return _adopt(unfitted, np.r_[intercept, estimator.coef_[0]], _penalty_of(estimator))
 
 
 def _penalty_of(estimator: Any) -> str | None:
@@ -123,7 +123,7 @@ def _from_statsmodels(results: Any, threads: int | None) -> LogisticFit:
     ones = np.flatnonzero((source.exog == 1).all(axis=0))[:1].tolist()
     others = [c for c in range(source.exog.shape[1]) if c not in ones]
     grouped = np.any(getattr(source, "n_trials", 1) != 1) or not np.isin(source.endog, (0, 1)).all()
-    draft = read_model(
+    unfitted = read_model(
         events if grouped else source.endog,
         {source.exog_names[c]: source.exog[:, c] for c in others},
         intercept=bool(ones),
@@ -136,19 +136,19 @@ def _from_statsmodels(results: Any, threads: int | None) -> LogisticFit:
     penalty = "statsmodels' regularisation" if regularised else None
     if getattr(results, "constraints", None) is not None:
         penalty = "statsmodels' constraints"
-    return _adopt(draft, np.asarray(results.params)[ones + others], penalty)
+    return _adopt(unfitted, np.asarray(results.params)[ones + others], penalty)
 
 
-def _adopt(draft: Draft, coef: Floats, penalty: str | None) -> LogisticFit:
+def _adopt(unfitted: UnfittedModel, coef: Floats, penalty: str | None) -> LogisticFit:
     """Another library's coefficients as they are, or the maximum that they aim at."""
-    if coef.size != draft.problem.rank:
+    if coef.size != unfitted.problem.rank:
         raise ValueError("X does not have as many columns as the estimator has coefficients")
-    to_terms = draft.problem.to_terms()[:, -coef.size :]
-    given = evaluate(draft.problem, np.asarray(np.linalg.solve(to_terms.T, coef), np.float64))
+    to_terms = unfitted.problem.to_terms()[:, -coef.size :]
+    given = evaluate(unfitted.problem, np.asarray(np.linalg.solve(to_terms.T, coef), np.float64))
     if penalty is None:
-        problem = independent(draft.problem, draft.covariates)
-        best = maximum(problem, draft.covariates.names)
+        problem = independent(unfitted.problem, unfitted.covariates)
+        best = maximum(problem, unfitted.covariates.names)
         if best.loglik - given.loglik < _STOPPED_EARLY + 1e-5 * abs(best.loglik):
-            return draft.model(problem, best, None)
+            return unfitted.model(problem, best, None)
         penalty = "its solver stopped far from the maximum, or it was fitted to other data"
-    return draft.model(draft.problem, given, penalty)
+    return unfitted.model(unfitted.problem, given, penalty)

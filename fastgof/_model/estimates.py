@@ -18,7 +18,7 @@ from fastgof._kernels.elementary import expit_into
 from fastgof._kernels.jit import Floats, Ints, Matrix
 from fastgof._kernels.newton import CONVERGED
 from fastgof._kernels.threads import chunks, run
-from fastgof._model.basis import own_columns
+from fastgof._model.conditioning import own_columns
 from fastgof._model.firth import FIRTH
 from fastgof._model.patterns import Patterns, pool_patterns
 from fastgof._model.problem import Problem

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastgof._model.basis import independent
-from fastgof._model.draft import read_model
+from fastgof._model.conditioning import independent
 from fastgof._model.firth import FIRTH, solve_firth
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.maximum import maximum
 from fastgof._model.solve import null_start
+from fastgof._model.unfitted import read_model
 
 
 def fit(
@@ -80,7 +80,7 @@ def fit(
     """
     if data is not None and (X is not None or not isinstance(y, str)):
         raise ValueError("data= goes with a formula: call fit(formula, data) or fit(y, X)")
-    draft = read_model(
+    unfitted = read_model(
         y,
         X if data is None else data,
         intercept=intercept,
@@ -91,8 +91,8 @@ def fit(
         missing=missing,
         threads=threads,
     )
-    problem = independent(draft.problem, draft.covariates)
+    problem = independent(unfitted.problem, unfitted.covariates)
     if firth:
         solution = solve_firth(problem, null_start(problem), np.eye(problem.rank))
-        return draft.model(problem, solution, FIRTH)
-    return draft.model(problem, maximum(problem, draft.covariates.names), None)
+        return unfitted.model(problem, solution, FIRTH)
+    return unfitted.model(problem, maximum(problem, unfitted.covariates.names), None)

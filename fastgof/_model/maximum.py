@@ -6,7 +6,7 @@ from fastgof._data.covariates import Covariates
 from fastgof._kernels.jit import Matrix
 from fastgof._kernels.logistic import Response
 from fastgof._kernels.newton import CONVERGED
-from fastgof._model.basis import independent, standard_basis
+from fastgof._model.conditioning import independent, standard_basis
 from fastgof._model.problem import Problem
 from fastgof._model.separation import SeparationError, separating_columns
 from fastgof._model.solve import Solution, solve

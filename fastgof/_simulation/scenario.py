@@ -10,7 +10,7 @@ import numpy as np
 from fastgof._data.limits import MAX_SIMULATED_CELLS
 from fastgof._data.options import check_choice, check_share, check_whole, seed_from
 from fastgof._model.adapters import as_model
-from fastgof._model.basis import own_columns
+from fastgof._model.conditioning import own_columns
 from fastgof._simulation.expression import suggestion
 from fastgof._simulation.named import NAMED
 from fastgof._simulation.population import Population

@@ -17,13 +17,13 @@ from fastgof._data.formula.formula import Formula
 from fastgof._data.outcomes import Outcomes, read_outcomes
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.threads import thread_count
-from fastgof._model.basis import standard_basis
+from fastgof._model.conditioning import standard_basis
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.problem import Problem, response_of
 from fastgof._model.solve import Solution
 
 
-class Draft(NamedTuple):
+class UnfittedModel(NamedTuple):
     problem: Problem  # with every column, aliased or not
     covariates: Covariates
     fields: dict[str, Any]
@@ -43,7 +43,7 @@ def read_model(
     event: Any = None,
     missing: str = "raise",
     threads: int | None = None,
-) -> Draft:
+) -> UnfittedModel:
     """The arguments are those of `fit`."""
     thread_count(threads)
     extras = {"trials": trials, "weights": weights, "offset": offset}
@@ -78,7 +78,7 @@ def read_model(
         "_index": outcomes.index,
         "_repeats": outcomes.repeats,
     }
-    return Draft(problem, covariates, fields)
+    return UnfittedModel(problem, covariates, fields)
 
 
 def _from_arrays(
