@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fastgof._data.files import FileTable
+from fastgof._data.collect import collect_frame
+from fastgof._data.files import FileSource
 from fastgof._data.files.options import FileOptions
 from fastgof._data.files.query import Session
-from fastgof._data.files.whole import read_frame
-from fastgof._data.table import Columns
+from fastgof._data.source import Columns
 
 CLEAN = "site,died,score\n007,0,0.125\nZürich,1,0.507\n007,1,0.75\nBern,0,0.25\n"
 ROWS = pd.DataFrame(
@@ -23,7 +23,7 @@ ROWS = pd.DataFrame(
 
 
 def read(source, numbers=("died", "score"), labels=("site",), **options):
-    return read_frame(FileTable(source, FileOptions(**options), 2), numbers, labels)[0]
+    return collect_frame(FileSource(source, FileOptions(**options), 2), numbers, labels)[0]
 
 
 @pytest.fixture
@@ -139,7 +139,7 @@ def test_a_late_fraction_is_not_rounded(save):
 def test_no_row_is_lost_or_repeated_when_a_late_line_needs_tidying(save):
     lines = [f"{i},{i}\n" for i in range(300_000)]
     lines.insert(290_000, "  \n")
-    table = FileTable(save("a,b\n" + "".join(lines)), FileOptions(), 1)
+    table = FileSource(save("a,b\n" + "".join(lines)), FileOptions(), 1)
     table_rows = list(table.read(Columns(("a",)), 4096))
     joined = np.concatenate([chunk.numbers["a"] for chunk in table_rows])
     np.testing.assert_array_equal(joined, np.arange(300_000))

@@ -9,9 +9,9 @@ from fastgof._batch import cluster
 from fastgof._batch.engine import Progress, tally_cluster, tally_table
 from fastgof._batch.plan import Plan, choose_measures, column_names, memory_bytes
 from fastgof._batch.table import build_table
-from fastgof._data.files import FileTable, is_path
+from fastgof._data.files import FileSource, is_path
 from fastgof._data.files.options import FileOptions
-from fastgof._data.frames import frame_table, is_dask
+from fastgof._data.frames import frame_source, is_dask
 from fastgof._kernels.threads import thread_count
 
 _MEMORY_PER_TASK = "512MB"
@@ -123,7 +123,7 @@ def assess_batch(
         threads=1 if on_cluster and threads is None else threads,
     )
     options = FileOptions(delimiter, decimal, encoding, sheet)
-    files = FileTable(source, options, thread_count(threads)) if is_path(source) else None
+    files = FileSource(source, options, thread_count(threads)) if is_path(source) else None
     if files is None and options != FileOptions():
         raise ValueError("delimiter, decimal, encoding and sheet are for files, not for frames")
     notes: list[str] = []
@@ -131,7 +131,7 @@ def assess_batch(
         segments, tallies = tally_cluster(source, plan, notes)
     else:
         with _progress(progress) as advance:
-            segments, tallies = tally_table(files or frame_table(source), plan, notes, advance)
+            segments, tallies = tally_table(files or frame_source(source), plan, notes, advance)
     table = build_table(segments, tallies, plan)
     table.attrs = {
         "source": [str(path) for path in files.paths] if files else type(source).__name__,

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fastgof._batch.census import Census
 from fastgof._batch.pieces import Pieces, Route, Rows, join, renumbered, select
 from fastgof._batch.plan import Plan
-from fastgof._batch.rows import Count, checked_chunks
-from fastgof._data.frames import DaskTable, PandasTable
+from fastgof._batch.rows import ChunkCounts, checked_chunks
+from fastgof._batch.segment_keys import KeyRegistry
+from fastgof._data.frames import DaskSource, PandasSource
 
 T = TypeVar("T")
 
@@ -29,11 +29,11 @@ def active_client() -> Any:
         return None
 
 
-def load(frame: Any, plan: Plan, census: Census) -> "DaskPieces":
+def load(frame: Any, plan: Plan, registry: KeyRegistry) -> "DaskPieces":
     """Check every partition where it is, and leave its rows there."""
     import dask
 
-    partitions = enumerate(DaskTable(frame).partitions(plan.columns))
+    partitions = enumerate(DaskSource(frame).partitions(plan.columns))
     check = functools.partial(_check_partition, plan)
     checked = dask.persist(*(_task(check, number, partition) for number, partition in partitions))
     counts = dask.compute(*(_task(_counts, partition) for partition in checked))
@@ -42,23 +42,27 @@ def load(frame: Any, plan: Plan, census: Census) -> "DaskPieces":
         if isinstance(found, ValueError):
             raise found
         for position, count in enumerate(found):
-            pieces.append(_task(_numbered, partition, position, census.add(count)))
+            pieces.append(_task(_numbered, partition, position, registry.add(count)))
     return DaskPieces(pieces)
 
 
-def _check_partition(plan: Plan, number: int, frame: Any) -> list[tuple[Rows, Count]] | ValueError:
+def _check_partition(
+    plan: Plan, number: int, frame: Any
+) -> list[tuple[Rows, ChunkCounts]] | ValueError:
     """Bad input is returned, not raised, or the worker would log it as a failure of its own."""
     try:
-        return list(checked_chunks(PandasTable(frame, f"partition {number}"), plan))
+        return list(checked_chunks(PandasSource(frame, f"partition {number}"), plan))
     except ValueError as error:
         return ValueError(str(error))
 
 
-def _counts(partition: list[tuple[Rows, Count]] | ValueError) -> list[Count] | ValueError:
+def _counts(
+    partition: list[tuple[Rows, ChunkCounts]] | ValueError,
+) -> list[ChunkCounts] | ValueError:
     return partition if isinstance(partition, ValueError) else [count for _, count in partition]
 
 
-def _numbered(partition: list[tuple[Rows, Count]], position: int, numbers: Any) -> Rows:
+def _numbered(partition: list[tuple[Rows, ChunkCounts]], position: int, numbers: Any) -> Rows:
     return renumbered(numbers, partition[position][0])
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgof._batch import cluster
-from fastgof._batch.census import Census, Segments
 from fastgof._batch.large import tally_large
 from fastgof._batch.pieces import (
     LocalPieces,
@@ -24,8 +23,9 @@ from fastgof._batch.pieces import (
 )
 from fastgof._batch.plan import Plan
 from fastgof._batch.rows import checked_chunks
+from fastgof._batch.segment_keys import KeyRegistry, Segments
 from fastgof._data.columns import NO_FLOATS
-from fastgof._data.table import Table
+from fastgof._data.source import RowSource
 from fastgof._kernels.jit import Ints
 from fastgof._kernels.segments import FIELDS, SIMULATED_PVALUE, UNSETTLED, tally_segments
 from fastgof._kernels.threads import run
@@ -39,28 +39,30 @@ _TASK_SEGMENTS = 32
 
 
 def tally_table(
-    table: Table, plan: Plan, notes: list[str], progress: Progress
+    table: RowSource, plan: Plan, notes: list[str], progress: Progress
 ) -> tuple[Segments, Tallies]:
     """Read a source once. What does not fit in memory waits in a temporary file."""
-    census, loads, sizes = Census(plan), [], []
+    registry, loads, sizes = KeyRegistry(plan), [], []
     with closing(Store(plan.part_rows)) as store:
         for rows, count in checked_chunks(table, plan):
-            loads.append(store.put(renumbered(census.add(count), rows)))
+            loads.append(store.put(renumbered(registry.add(count), rows)))
             sizes.append(size_of(rows))
             progress(int(count.read.sum()))
         notes += table.notes
-        return _tally(LocalPieces(loads, sizes, plan.part_rows, plan.threads), census, plan, notes)
+        return _tally(
+            LocalPieces(loads, sizes, plan.part_rows, plan.threads), registry, plan, notes
+        )
 
 
 def tally_cluster(frame: Any, plan: Plan, notes: list[str]) -> tuple[Segments, Tallies]:
-    census = Census(plan)
-    return _tally(cluster.load(frame, plan, census), census, plan, notes)
+    registry = KeyRegistry(plan)
+    return _tally(cluster.load(frame, plan, registry), registry, plan, notes)
 
 
 def _tally(
-    pieces: Pieces, census: Census, plan: Plan, notes: list[str]
+    pieces: Pieces, registry: KeyRegistry, plan: Plan, notes: list[str]
 ) -> tuple[Segments, Tallies]:
-    segments, final = census.settle(notes)
+    segments, final = registry.settle(notes)
     held = segments.held
     tallies = _blank(held.size, plan)
     if held.size == 1 and held[0] > min(SMALL_ROWS, plan.part_rows):

@@ -13,7 +13,7 @@ from fastgof._batch.adjust import ADJUSTMENTS
 from fastgof._data.limits import MAX_GROUPS
 from fastgof._data.options import check_choice, check_share, check_whole
 from fastgof._data.outcomes import MISSING_POLICIES
-from fastgof._data.table import Columns, fold
+from fastgof._data.source import Columns, fold
 from fastgof._kernels import segments
 from fastgof._kernels.rules import RULES
 from fastgof._kernels.threads import thread_count

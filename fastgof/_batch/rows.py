@@ -13,10 +13,10 @@ from fastgof._data.keys import combine, meaning
 from fastgof._data.labels import LabelError
 from fastgof._data.outcomes import Outcomes, read_outcomes
 from fastgof._data.sample import Sample
-from fastgof._data.table import Chunk, Labels, NotANumberError, Table, listing, placing_rows
+from fastgof._data.source import Chunk, Labels, NotANumberError, RowSource, listing, placing_rows
 
 
-class Count(NamedTuple):
+class ChunkCounts(NamedTuple):
     """What a chunk held. Its rows' segment numbers are positions in `keys`."""
 
     keys: list[tuple[Any, ...]]
@@ -28,15 +28,15 @@ class Count(NamedTuple):
     graded: list[bool]  # for each score, whether any lies strictly between 0 and 1
 
 
-def checked_chunks(table: Table, plan: Plan) -> Iterator[tuple[Rows, Count]]:
+def checked_chunks(source: RowSource, plan: Plan) -> Iterator[tuple[Rows, ChunkCounts]]:
     try:
-        for chunk in table.read(plan.columns, plan.chunk_rows):
+        for chunk in source.read(plan.columns, plan.chunk_rows):
             yield _check(chunk, plan)
     except NotANumberError as error:
         if error.column != plan.outcome or plan.trials is not None:
             raise
         asked = plan.columns.with_labels(plan.outcome)
-        first = next(table.read(asked, plan.chunk_rows)).labels[plan.outcome]
+        first = next(source.read(asked, plan.chunk_rows)).labels[plan.outcome]
         labels = {meaning(value, first.typed): value for value in first.values}
         if {0, 1} & set(labels):  # a stray cell among numbers
             raise
@@ -46,7 +46,7 @@ def checked_chunks(table: Table, plan: Plan) -> Iterator[tuple[Rows, Count]]:
         ) from None
 
 
-def _check(chunk: Chunk, plan: Plan) -> tuple[Rows, Count]:
+def _check(chunk: Chunk, plan: Plan) -> tuple[Rows, ChunkCounts]:
     columns = dict(chunk.numbers)
     labels: dict[Any, bool] = {}
     if plan.event is not None:
@@ -72,7 +72,7 @@ def _check(chunk: Chunk, plan: Plan) -> tuple[Rows, Count]:
     graded = [plan.needs_probabilities and sample.scan.variance > 0 for sample in samples]
     held = complete * copies
     typed = [key.typed for key in keys]
-    return rows, Count(segments.values, read, read - complete, held, typed, labels, graded)
+    return rows, ChunkCounts(segments.values, read, read - complete, held, typed, labels, graded)
 
 
 def _mark_events(outcome: Labels, event: Any) -> tuple[NDArray[np.float64], dict[Any, bool]]:

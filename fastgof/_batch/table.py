@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from fastgof._batch.adjust import adjusted
-from fastgof._batch.census import Segments
 from fastgof._batch.plan import Plan
+from fastgof._batch.segment_keys import Segments
 from fastgof._data.columns import Mask
 from fastgof._data.options import normal_quantile
 from fastgof._kernels import segments as field

@@ -113,7 +113,7 @@ def _assess_segments(args: argparse.Namespace) -> object:
 
 
 def _assess_score(args: argparse.Namespace) -> object:
-    from fastgof._batch.single import read_scored
+    from fastgof._batch.score_or_model import read_scored
     from fastgof._report.assess import assess
 
     table = _open(args)
@@ -123,7 +123,7 @@ def _assess_score(args: argparse.Namespace) -> object:
 
 
 def _assess_formula(args: argparse.Namespace) -> object:
-    from fastgof._batch.single import fit_formula
+    from fastgof._batch.score_or_model import fit_formula
     from fastgof._report.assess import assess
 
     table = _open(args)
@@ -133,12 +133,12 @@ def _assess_formula(args: argparse.Namespace) -> object:
 
 
 def _open(args: argparse.Namespace) -> Any:
-    from fastgof._data.files import FileTable
+    from fastgof._data.files import FileSource
     from fastgof._data.files.options import FileOptions
     from fastgof._kernels.threads import thread_count
 
     options = FileOptions(**_given(args, _FILE_OPTIONS))
-    return FileTable(args.files, options, thread_count(args.threads))
+    return FileSource(args.files, options, thread_count(args.threads))
 
 
 def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgof._data.keys import factorize
-from fastgof._data.table import Chunk, Columns, Labels, NotANumberError, Table, find_column
+from fastgof._data.source import Chunk, Columns, Labels, NotANumberError, RowSource, find_column
 
 
-class PandasTable(Table):
+class PandasSource(RowSource):
     def __init__(self, frame: Any, name: str = "the frame") -> None:
         super().__init__()
         self.frame, self.name = frame, name
@@ -53,7 +53,7 @@ def _holds_text_or_times(column: Any) -> bool:
     return infer_dtype(values) not in numeric and bool(column.notna().any())
 
 
-class DaskTable(Table):
+class DaskSource(RowSource):
     """A Dask frame with no cluster behind it, computed one partition at a time."""
 
     def __init__(self, frame: Any) -> None:
@@ -74,7 +74,7 @@ class DaskTable(Table):
 
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
         for number, partition in enumerate(self.partitions(columns)):
-            yield from PandasTable(partition.compute(), f"partition {number}").read(columns, rows)
+            yield from PandasSource(partition.compute(), f"partition {number}").read(columns, rows)
 
 
 def is_dask(source: Any) -> bool:
@@ -82,7 +82,7 @@ def is_dask(source: Any) -> bool:
     return frames is not None and isinstance(source, frames.DataFrame)
 
 
-class NarwhalsTable(Table):
+class NarwhalsSource(RowSource):
     def __init__(self, frame: Any) -> None:
         super().__init__()
         self.frame = frame
@@ -143,16 +143,16 @@ def _not_numbers(name: str, source: str, example: object) -> NotANumberError:
     )
 
 
-def frame_table(source: Any) -> Table:
+def frame_source(source: Any) -> RowSource:
     """A table over a frame of any library, or over a dict of columns."""
     import pandas as pd
 
     if isinstance(source, Mapping):
         source = pd.DataFrame(source, copy=False)
     if isinstance(source, pd.DataFrame):
-        return PandasTable(source)
+        return PandasSource(source)
     if is_dask(source):
-        return DaskTable(source)
+        return DaskSource(source)
 
     import narwhals as nw
 
@@ -162,4 +162,4 @@ def frame_table(source: Any) -> Table:
             "source must be a pandas, polars, Arrow or Dask frame, a dict of columns, or the path "
             f"of a file, not a {type(source).__name__}"
         )
-    return NarwhalsTable(frame)
+    return NarwhalsSource(frame)

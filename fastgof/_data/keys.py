@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgof._data.table import Labels, fold, trim
+from fastgof._data.source import Labels, fold, trim
 
 MISSING_MARKS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null")
 

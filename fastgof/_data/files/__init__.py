@@ -12,7 +12,7 @@ from fastgof._data.files.parquet import ParquetFile
 from fastgof._data.files.query import Session
 from fastgof._data.files.statistical import StatisticalFile
 from fastgof._data.files.workbook import Workbook
-from fastgof._data.table import Chunk, Columns, Table
+from fastgof._data.source import Chunk, Columns, RowSource
 
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 _STATISTICAL = {".dta", ".sas7bdat", ".xpt"}
@@ -24,7 +24,7 @@ def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-class FileTable(Table):
+class FileSource(RowSource):
     """The rows of several files, one after another. Each has its own header and dialect."""
 
     def __init__(self, source: Any, options: FileOptions, threads: int) -> None:

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from fastgof._data.files import layout, numbers
 from fastgof._data.files.query import Session, fetch_chunks, first_line
-from fastgof._data.table import Chunk, Columns, NotANumberError, find_column
+from fastgof._data.source import Chunk, Columns, NotANumberError, find_column
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _ENCODING_SAMPLE = 1 << 24

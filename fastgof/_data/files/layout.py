@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from fastgof._data.files.numbers import Notation, decimal_marks, looks_numeric
-from fastgof._data.table import find_column, fold
+from fastgof._data.source import find_column, fold
 
 HEAD_LINES = 1000
 _DELIMITERS = ",;\t| "

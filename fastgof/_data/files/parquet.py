@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fastgof._data.files import numbers
 from fastgof._data.files.query import Session, fetch_chunks, first_line
-from fastgof._data.table import Chunk, Columns, NotANumberError, find_column
+from fastgof._data.source import Chunk, Columns, NotANumberError, find_column
 
 _NUMERIC = re.compile(
     r'BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*|"?NULL"?'

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from fastgof._data.files.options import FileOptions
 from fastgof._data.keys import factorize
-from fastgof._data.table import Chunk, Columns
+from fastgof._data.source import Chunk, Columns
 
 _VECTOR_ROWS = 2048
 

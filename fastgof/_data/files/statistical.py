@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from fastgof._data.files.query import Session
-from fastgof._data.frames import PandasTable
-from fastgof._data.table import Chunk, Columns, Labels, find_column
+from fastgof._data.frames import PandasSource
+from fastgof._data.source import Chunk, Columns, Labels, find_column
 
 _CELLS_AT_ONCE = 1 << 22  # these readers parse every column, wanted or not
 _TRANSPORT_ZERO = 2.0**-260  # what pandas makes of a zero in a SAS transport file
@@ -31,7 +31,7 @@ class StatisticalFile:
         words = {name: self._value_labels(name) for name in columns.labels}
         start = 1
         for frame in self._frames(max(1, min(rows, _CELLS_AT_ONCE // len(self.columns)))):
-            for chunk in PandasTable(frame, self.name).read(columns, len(frame)):
+            for chunk in PandasSource(frame, self.name).read(columns, len(frame)):
                 yield replace(
                     chunk,
                     labels={name: _spell(chunk.labels[name], words[name]) for name in words},

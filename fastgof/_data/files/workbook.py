@@ -9,7 +9,7 @@ from pathlib import Path
 from fastgof._data.files import layout, numbers
 from fastgof._data.files.delimited import DelimitedFile
 from fastgof._data.files.query import Session
-from fastgof._data.table import fold, listing
+from fastgof._data.source import fold, listing
 
 
 class Workbook(DelimitedFile):

@@ -1,4 +1,4 @@
-"""A table is any source of rows that can be read by column name, a chunk at a time."""
+"""A source of rows, which can be read by column name, a chunk at a time."""
 
 import difflib
 import re

@@ -1,15 +1,15 @@
-"""One score or one model from a table, for a full assessment."""
+"""One score or one model from a source, for a full assessment."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fastgof._data.files.whole import read_frame
+from fastgof._data.collect import collect_frame
 from fastgof._data.formula.formula import Formula
 from fastgof._data.formula.syntax import AS_FACTOR, has_dot
 from fastgof._data.keys import meaning
 from fastgof._data.sample import read_samples
-from fastgof._data.table import Table, fold, placing_rows
+from fastgof._data.source import RowSource, fold, placing_rows
 from fastgof._measures.scored import Scored
 from fastgof._model.fit import fit
 from fastgof._model.fitted import LogisticFit
@@ -17,35 +17,35 @@ from fastgof._model.fitted import LogisticFit
 _NAMING_COLUMNS = ("trials", "weights", "offset")
 
 
-def read_scored(table: Table, outcome: str, score: str, **options: Any) -> Scored:
-    with _reading(table, outcome, [score], [], options) as frame:
+def read_scored(source: RowSource, outcome: str, score: str, **options: Any) -> Scored:
+    with _reading(source, outcome, [score], [], options) as frame:
         options |= {key: frame[options[key]] for key in _NAMING_COLUMNS if key in options}
         (sample,) = read_samples(frame[outcome], {score: frame[score]}, outcome=outcome, **options)
         sample.check_probabilities()
         return Scored(sample)
 
 
-def fit_formula(table: Table, text: str, **options: Any) -> LogisticFit:
+def fit_formula(source: RowSource, text: str, **options: Any) -> LogisticFit:
     available = []
     if has_dot(text):
         outcome = text.partition("~")[0].partition("/")[0].strip("` ")
         taken = [fold(name) for name in (outcome, *map(options.get, _NAMING_COLUMNS)) if name]
-        available = [name for name in table.names([outcome]) if fold(name) not in taken]
+        available = [name for name in source.names([outcome]) if fold(name) not in taken]
     formula = Formula.parse(text, available)
     numbers = [*formula.variables, *filter(None, [formula.trials])]
     factors = [name.strip("`") for name in AS_FACTOR.findall(text)]
-    with _reading(table, formula.outcome, numbers, factors, options) as frame:
+    with _reading(source, formula.outcome, numbers, factors, options) as frame:
         return fit(text, frame, **options)
 
 
 @contextmanager
 def _reading(
-    table: Table, outcome: str, numbers: list[str], labels: list[str], options: dict[str, Any]
+    source: RowSource, outcome: str, numbers: list[str], labels: list[str], options: dict[str, Any]
 ) -> Iterator[Any]:
     """The columns as a frame. Spells `event` as the file does, and places any error in the file."""
     numbers = [outcome, *numbers, *(options[key] for key in _NAMING_COLUMNS if key in options)]
     event = options.get("event")
-    frame, locate = read_frame(table, numbers, labels if event is None else [*labels, outcome])
+    frame, locate = collect_frame(source, numbers, labels if event is None else [*labels, outcome])
     if event is not None:
         found = frame[outcome].dropna().unique().tolist()
         spellings = (label for label in found if meaning(label, True) == meaning(event, True))

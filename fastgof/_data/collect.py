@@ -7,13 +7,13 @@ import numpy as np
 
 from fastgof._data.files.numbers import looks_numeric
 from fastgof._data.keys import in_order, interpret
-from fastgof._data.table import Chunk, Columns, NotANumberError, Table
+from fastgof._data.source import Chunk, Columns, NotANumberError, RowSource
 
 _CHUNK_ROWS = 1 << 20
 
 
-def read_frame(
-    table: Table, numbers: Sequence[str], labels: Sequence[str]
+def collect_frame(
+    source: RowSource, numbers: Sequence[str], labels: Sequence[str]
 ) -> tuple[Any, Callable[[int], str]]:
     """Read `labels` as labels, and `numbers` as numbers unless they turn out to be words.
 
@@ -29,7 +29,7 @@ def read_frame(
     failures: dict[str, NotANumberError] = {}
     while True:
         try:
-            chunks = list(table.read(columns, _CHUNK_ROWS))
+            chunks = list(source.read(columns, _CHUNK_ROWS))
             break
         except NotANumberError as error:
             failures[error.column] = error
@@ -41,7 +41,7 @@ def read_frame(
         for name in columns.numbers
     }
     for name in columns.labels:
-        data[name] = _join_labels(name, chunks, table.notes)
+        data[name] = _join_labels(name, chunks, source.notes)
         if name in failures and data[name].dropna().astype(str).map(looks_numeric).mean() >= 0.5:
             raise failures[name]
     starts = np.cumsum([0, *(chunk.size for chunk in chunks)])

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgof._batch.plan import Plan
-from fastgof._batch.rows import Count
+from fastgof._batch.rows import ChunkCounts
 from fastgof._data.keys import in_order, interpret
-from fastgof._data.table import listing
+from fastgof._data.source import listing
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Segments:
     held: NDArray[np.int64]
 
 
-class Census:
+class KeyRegistry:
     """Keys get numbers as they turn up. Their order, and which are the same, is settled last."""
 
     def __init__(self, plan: Plan) -> None:
@@ -33,7 +33,7 @@ class Census:
         self._graded = np.zeros(len(plan.scores), bool)
         self._outcomes: dict[Any, bool] = {}
 
-    def add(self, count: Count) -> NDArray[np.int32]:
+    def add(self, count: ChunkCounts) -> NDArray[np.int32]:
         """Count a chunk, and return the number of each of its keys."""
         known = self._numbers
         numbers = np.array([known.setdefault(key, len(known)) for key in count.keys], np.int32)
