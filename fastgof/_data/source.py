@@ -56,7 +56,7 @@ class Chunk:
         return len([*self.numbers.values(), *(column.codes for column in self.labels.values())][0])
 
 
-class Table(ABC):
+class RowSource(ABC):
     """Rows in a frame or in files."""
 
     def __init__(self) -> None:
