@@ -1,12 +1,9 @@
 """What a batch is to do: its options, checked before any row is read."""
 
-import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 from fastgof._batch.adjust import ADJUSTMENTS
@@ -19,6 +16,7 @@ from fastgof._kernels.rules import RULES
 from fastgof._kernels.threads import thread_count
 from fastgof._measures.hosmer_lemeshow import TABLE_SEED
 from fastgof._measures.scored import SAMPLES
+from fastgof._resources import usable_memory
 
 MEASURES = ("oe_ratio", "auc", "slope", "brier", "hl", "auc_diff")
 LEAST_MEMORY = 10**6
@@ -26,7 +24,6 @@ MAX_CHUNK_ROWS = 1 << 20
 
 _OTHER_NAMES = {"hosmer_lemeshow": "hl", "oe": "oe_ratio"}
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b\s*", re.IGNORECASE)
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 # The most working memory that any step takes, for a row and for each of its scores.
 _ROW_BYTES, _SCORE_BYTES = 160, 48
 
@@ -134,9 +131,9 @@ def choose_measures(measures: Any, scores: int) -> tuple[str, ...]:
 
 
 def memory_bytes(limit: Any) -> int:
-    """A size such as "1GB" or "512 MiB" in bytes. None is half of this machine's memory."""
+    """A size such as "1GB" or "512 MiB" in bytes. None is half of what we may use."""
     if limit is None:
-        return _machine_memory() // 2
+        return usable_memory() // 2
     size = limit
     if isinstance(limit, str) and (parts := _SIZE.fullmatch(limit)):
         power = " kmgt".index((parts[2] or " ").lower())
@@ -146,12 +143,3 @@ def memory_bytes(limit: Any) -> int:
             f'memory_limit must be a size such as "2GB", of 1MB or more, not {limit!r}'
         )
     return int(float(size))
-
-
-def _machine_memory() -> int:
-    total = 8 * 10**9  # where the system does not say
-    with suppress(AttributeError, ValueError):
-        total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):
-        total = min(total, int(_CONTAINER_LIMIT.read_text()))
-    return total

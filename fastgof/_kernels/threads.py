@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from typing import Any, TypeVar
 
+from fastgof._resources import usable_cores
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -22,11 +24,9 @@ def chunks(rows: int, size: int | None = None) -> list[slice]:
 
 
 def thread_count(threads: int | None) -> int:
-    """The number of threads to use: by default, every core that this process may run on."""
+    """The number of threads to use: by default, every core that this process may use."""
     if threads is None:
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        return usable_cores()
     if not isinstance(threads, Integral) or not 1 <= threads <= MAX_THREADS:
         raise ValueError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
     return int(threads)
