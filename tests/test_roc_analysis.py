@@ -1,4 +1,7 @@
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -96,3 +99,46 @@ def test_too_few_clusters_are_refused():
         fg.auc_interval(y, p, method="bootstrap", cluster=np.arange(100) % 2)
     with pytest.raises(ValueError, match="but has 3"):
         fg.calibration(y, p, cluster=np.arange(100) // 17, weights=np.arange(100) < 51)
+
+
+CONTAINERS = {
+    "numpy": lambda p: p,
+    "list": list,
+    "list with None": lambda p: [*p[:-1], None],
+    "masked": lambda p: np.ma.masked_invalid(p),
+    "pandas": pd.Series,
+    "frame": pd.DataFrame,
+    "objects": lambda p: pd.Series(list(p), dtype=object),
+    "pandas on Arrow": lambda p: pd.Series(
+        pd.arrays.ArrowExtensionArray(pa.array(p, from_pandas=True))
+    ),
+    "Arrow": lambda p: pa.chunked_array([pa.array(p, from_pandas=True)]),
+    "polars": lambda p: pl.Series(p, nan_to_null=True),
+}
+
+
+@pytest.mark.parametrize("precision", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_a_threshold_equals_the_score_that_was_written_like_it(container, precision):
+    steps = np.arange(-20, 100)
+    y, scores = np.r_[steps % 2, 0], np.r_[steps / 100, np.nan].astype(precision)
+    curve = fg.roc_curve(y, CONTAINERS[container](scores), missing="drop")
+    expected = [(steps[steps % 2 == 1] >= step).mean() for step in steps]
+    for cuts in (steps / 100, steps * 0.01):  # the second has noise in its last bit
+        table = curve.at(cuts)
+        assert table["sensitivity"].tolist() == pytest.approx(expected)
+        assert table["threshold"].tolist() == cuts.tolist()
+
+
+@pytest.mark.parametrize(
+    ("scores", "cuts", "sensitivity"),
+    [
+        (pd.array([0.1, 0.7], "Float32"), [0.7, 0.7000001], [1, 0]),
+        ([0.25, 0.5], [0.5, 0.5 + 1e-9, np.inf, -np.inf], [1, 0, 0, 1]),
+        ([1, 10**15], [10**15, 10**15 + 1, np.inf], [1, 0, 0]),
+        ([1, 3], [(0.1 + 0.2) * 10, 3.001], [1, 0]),
+        (np.float16([-1, 0]), [0, 1e-30, 1e30, -1e30], [1, 0, 0, 1]),
+    ],
+)
+def test_thresholds_that_differ_from_a_score_stay_apart(scores, cuts, sensitivity):
+    assert fg.roc_curve([0, 1], scores).at(cuts)["sensitivity"].tolist() == sensitivity

@@ -12,6 +12,7 @@ from fastgof._data.columns import (
     check_aligned,
     check_index,
     index_of,
+    is_missing,
     is_pandas,
     missing_error,
 )
@@ -38,6 +39,8 @@ class Sample:
     Outcomes and weights are checked. Reading the scores takes a pass, so they are checked by
     `check_scores` or `check_probabilities`, which a kernel that watches for bad scores may skip.
     """
+
+    precision: np.dtype[Any] = NO_FLOATS.dtype  # of the scores as they were given
 
     def __init__(self, outcomes: Outcomes, scores: Floats, name: str, threads: int | None) -> None:
         self.outcomes, self.name, self.threads = outcomes, name, threads
@@ -156,7 +159,8 @@ def read_samples(
     if threads is not None:
         thread_count(threads)
     check_aligned({outcome: y, **scores, "trials": trials, "weights": weights})
-    columns = {name: as_floats(name, values, threads) for name, values in scores.items()}
+    given = {name: as_column(name, values) for name, values in scores.items()}
+    columns = {name: as_floats(name, values, threads) for name, values in given.items()}
     gaps = {name: np.isnan(p) for name, p in columns.items()} if missing == "drop" else {}
     try:
         outcomes = read_outcomes(
@@ -178,4 +182,16 @@ def read_samples(
                 "outcome comes first"
             ) from None
         raise
-    return [Sample(outcomes, outcomes.take(p), name, threads) for name, p in columns.items()]
+    samples = [Sample(outcomes, outcomes.take(p), name, threads) for name, p in columns.items()]
+    for sample in samples:
+        sample.precision = _precision(scores[sample.name], given[sample.name])
+    return samples
+
+
+def _precision(values: Any, array: np.ndarray) -> np.dtype[Any]:
+    """The type that a column's numbers had, even if missing values made objects of them."""
+    if array.dtype.kind != "O":
+        return array.dtype
+    kinds = set(map(type, array[~is_missing(array)]))
+    kind = kinds.pop() if kinds in ({np.float16}, {np.float32}, {int}) else np.float64
+    return np.dtype(getattr(getattr(values, "dtype", None), "numpy_dtype", kind))

@@ -7,6 +7,7 @@ import numpy as np
 from fastgof._data.columns import as_floats
 from fastgof._kernels.concordance import area, partial_area, trace_roc
 from fastgof._kernels.jit import Floats
+from fastgof._kernels.rules import TIE
 from fastgof._measures.ordering import Blocks
 from fastgof._measures.scored import DataOptions, Scored, as_scored
 from fastgof._results import Result, data_frame, result
@@ -42,6 +43,7 @@ class RocCurve(Result):
     n: float
     events: float
     dropped: int
+    _precision: np.dtype[Any]
 
     @property
     def table(self) -> Any:
@@ -62,6 +64,8 @@ class RocCurve(Result):
 
         It has `sensitivity`, `specificity`, the predictive values `ppv` and `npv`, `net_benefit`,
         and `net_benefit_all` for calling everyone. Net benefit reads the threshold as a risk.
+        A threshold is rounded as the scores were, so 0.7 equals a float32 score of 0.7, and scores
+        within 1e-12 of it, relatively, are tied with it.
 
         Examples
         --------
@@ -76,7 +80,7 @@ class RocCurve(Result):
         if np.isnan(cuts).any():
             raise ValueError("thresholds must not be missing")
         ascending = self.thresholds[:0:-1]
-        points = ascending.size - np.searchsorted(ascending, cuts)
+        points = ascending.size - np.searchsorted(ascending, _lowest_tied(cuts, self._precision))
         tpr, fpr, rate = self.tpr[points], self.fpr[points], self.events / self.n
         with np.errstate(invalid="ignore", divide="ignore"):
             harm = np.where((cuts >= 0) & (cuts < 1), cuts / (1 - cuts), np.nan) * (1 - rate)
@@ -171,7 +175,19 @@ def _trace(scored: Scored, blocks: Blocks, auc: float) -> RocCurve:
         n=hits + others,
         events=hits,
         dropped=dropped,
+        _precision=scored.sample.precision,
     )
+
+
+def _lowest_tied(cuts: Floats, precision: np.dtype[Any]) -> Floats:
+    """The lowest score, of those held in `precision`, that counts as equal to each cut."""
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        if precision.kind != "f":  # whole numbers have no noise, however large, but a cut may
+            nearest = cuts.round()
+            return np.where(np.abs(cuts - nearest) <= TIE * np.abs(cuts), nearest, cuts)
+        rounded = cuts.astype(precision).astype(np.float64)
+        in_range = np.isfinite(rounded) & (rounded != 0)
+        return np.where(in_range, rounded, cuts) * (1 - TIE * np.sign(cuts))
 
 
 def area_between(
