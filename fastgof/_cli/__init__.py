@@ -6,17 +6,15 @@ the library only inside `run`, so that help appears without waiting for NumPy or
 """
 
 import argparse
-import io
-import os
-import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
 import fastgof
-from fastgof._cli.output import FORMATS, announce_compilation, note, render
+from fastgof._cli.output import FORMATS, announce_compilation, explain, note, show
 from fastgof._data.extras import require_reports
 
 COMMANDS = ["demo", "assess", "simulate"]
@@ -50,12 +48,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     try:
         _run(args)
-    except BrokenPipeError:
-        # The reader (`| head`) has had enough. Stop Python from flushing again on the way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader (`| head`) has had enough
         return PIPE_CLOSED
     except (ValueError, OSError, ImportError) as error:
-        note("error: " + " ".join(str(error).split()))
+        note("error: " + explain(error, vars(args)))
         return BAD_INPUT
     except MemoryError:
         note("error: out of memory; `fastgof assess --memory-limit SIZE` works in less")
@@ -72,16 +68,21 @@ def _run(args: argparse.Namespace) -> None:
     with warnings.catch_warnings(), announce_compilation():
         warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
         result = args.run(args)
-        if args.format == "csv" and isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale
-        print(render(result, args.format), flush=True)
-        if args.report is not None:
-            fastgof.to_html(result, args.report)
-            note(f"wrote {args.report}")
+        try:  # the report first, as printing may wait on a pager; neither's failure stops the other
+            if args.report is not None:
+                fastgof.to_html(result, args.report)
+                note(f"wrote {args.report}")
+        except Exception:
+            with suppress(OSError):
+                show(result, args.format)
+            raise
+        show(result, args.format)
 
 
 def _check_report_path(args: argparse.Namespace) -> None:
     """Fail before the work rather than after it, and never write a report over a data file."""
+    from fastgof._report.html import check_replaceable
+
     require_reports()
     if args.report.suffix.lower() not in (".html", ".htm"):
         raise ValueError(
@@ -89,6 +90,7 @@ def _check_report_path(args: argparse.Namespace) -> None:
         )
     if not args.report.parent.is_dir():
         raise ValueError(f"--report: there is no folder {args.report.parent}; create it first")
+    check_replaceable(args.report)
 
 
 def _build_parser() -> argparse.ArgumentParser:

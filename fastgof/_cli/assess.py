@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fastgof._cli.output import note
+from fastgof._cli.output import flag, note
+from fastgof._errors import InputError
 
 EXAMPLES = """\
 examples:
@@ -70,7 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["holm", "bonferroni", "bh", "none"],
         help="p-values across segments (default: holm)",
     )
-    add("--memory-limit", metavar="SIZE", help="such as 2GB (default: half of the machine's)")
+    add("--memory-limit", metavar="SIZE", help="such as 2GB (default: half of the memory)")
 
     add = parser.add_argument_group("files that do not speak for themselves").add_argument
     add("--delimiter", type=_delimiter, metavar="CHAR", help="between fields, such as ';' or tab")
@@ -148,7 +149,7 @@ def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 
 def _refuse(args: argparse.Namespace, names: tuple[str, ...], reason: str) -> None:
     if unwanted := list(_given(args, names)):
-        raise ValueError(f"{_flag(unwanted[0])} does not go with {reason}")
+        raise ValueError(f"{flag(unwanted[0])} does not go with {reason}")
 
 
 def _tell(notes: list[str], dropped: int) -> None:
@@ -163,17 +164,15 @@ def _tell(notes: list[str], dropped: int) -> None:
 
 @contextmanager
 def _in_flags() -> Iterator[None]:
-    """The library's messages name keyword arguments. Here they are flags."""
+    """Flags for keyword arguments in the messages that are not `InputError`s."""
     names = "|".join((*_FILE_OPTIONS, *_DATA_OPTIONS, *_TEST_OPTIONS, *_BATCH_OPTIONS, "firth"))
     try:
         yield
+    except InputError:
+        raise
     except ValueError as error:
-        text = re.sub(rf"(?<![\w'/])({names})=(?:True)?", lambda m: _flag(m[1]) + " ", str(error))
+        text = re.sub(rf"(?<![\w'/])({names})=(?:True)?", lambda m: flag(m[1]) + " ", str(error))
         raise ValueError(text) from None
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def _groups(text: str) -> int | str:

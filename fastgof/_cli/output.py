@@ -4,17 +4,27 @@ import csv
 import io
 import json
 import math
+import os
 import re
+import shlex
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO
+
+from fastgof._errors import InputError, Option
 
 FORMATS = ("text", "json", "csv")
 
 _STARTS_A_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)")
+
+
+def show(result: Any, format: str) -> None:
+    if format == "csv" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale
+    _write_line(sys.stdout, render(result, format))
 
 
 def render(result: Any, format: str) -> str:
@@ -27,13 +37,44 @@ def render(result: Any, format: str) -> str:
     text = _CONTROL.sub(
         lambda found: ascii(found[0])[1:-1], text
     )  # or a label could drive the terminal
-    encoding = sys.stdout.encoding or "utf-8"
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def note(message: str) -> None:
     """Tell the user something that is not part of the result."""
-    print(f"fastgof: {message}", file=sys.stderr, flush=True)
+    with suppress(OSError):  # the work goes on though nobody listens
+        _write_line(sys.stderr, f"fastgof: {message}")
+
+
+def explain(error: Exception, arguments: Container[str]) -> str:
+    """An error on one line. Options that are among the command's `arguments` become flags."""
+
+    def spell(option: Option) -> str:
+        name = "score" if option.name == "scores" else option.name
+        if name not in arguments:
+            return str(option)
+        if option.value is None or option.value is True:
+            return flag(name)
+        values = option.value if isinstance(option.value, list | tuple) else [option.value]
+        return shlex.join([flag(name), *map(str, values)])
+
+    return " ".join((error.message(spell) if isinstance(error, InputError) else str(error)).split())
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _write_line(stream: TextIO | None, text: str) -> None:
+    if stream is None:  # closed before we started
+        return
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        # Or Python would fail again when it flushes on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise
 
 
 @contextmanager
@@ -97,9 +138,14 @@ def _as_csv(result: Any) -> str:
         if any(table.index.names):
             table = table.reset_index()
         rows = [list(table.columns), *(list(row.values()) for row in _plain(table))]
+    return "\n".join(map(_csv_line, rows))
+
+
+def _csv_line(row: list[Any]) -> str:
+    # The writer quotes only the line breaks that are in its own line ending, so it gets both.
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([_inert(cell) for cell in row] for row in rows)
-    return text.getvalue().removesuffix("\n")
+    csv.writer(text, lineterminator="\r\n").writerow(map(_inert, row))
+    return text.getvalue().removesuffix("\r\n")
 
 
 def _leaves(value: Any, path: str) -> Iterator[list[Any]]:

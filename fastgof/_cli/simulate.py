@@ -36,6 +36,9 @@ def run(args: argparse.Namespace) -> object:
     from fastgof._simulation.simulate import simulate
     from fastgof._simulation.study_file import read_study
 
+    checkpoint = args.checkpoint and args.checkpoint.expanduser().resolve()
+    if args.report and args.report.resolve() == checkpoint:
+        raise ValueError("--report and --checkpoint name the same file; give each its own")
     study = read_study(args.study)
     if args.replications is not None:
         study["replications"] = args.replications

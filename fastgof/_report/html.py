@@ -1,5 +1,6 @@
 """`to_html`: a report to hand in."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ from fastgof._data.extras import require_reports
 from fastgof._report.assessment import Assessment
 from fastgof._report.demo import Demo
 from fastgof._simulation.study import Study
+
+_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE)
 
 
 def to_html(result: Any, path: str | Path | None = None) -> str:
@@ -18,7 +21,7 @@ def to_html(result: Any, path: str | Path | None = None) -> str:
     ----------
     result : Assessment, Study, or the table from `assess_batch`
     path : str or Path, optional
-        Also write the page to this file.
+        Also write the page to this file. It replaces a web page, but no other kind of file.
 
     Returns
     -------
@@ -46,5 +49,20 @@ def to_html(result: Any, path: str | Path | None = None) -> str:
         raise ValueError("a report is made from the result of assess, assess_batch or simulate")
     html = page.render()
     if path is not None:
+        check_replaceable(Path(path))
         Path(path).write_text(html, encoding="utf-8")
     return html
+
+
+def check_replaceable(path: Path) -> None:
+    """Going by content protects every input and checkpoint, whatever name or link leads to it."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; name a file for the report")
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(256)
+        if start and not _WEB_PAGE.match(start):
+            raise ValueError(
+                f"the report would replace {path}, which is not a web page and may hold data; "
+                "name another file"
+            )
