@@ -97,7 +97,8 @@ def test_what_the_fit_cannot_know_is_refused():
     assert_allclose(
         doubled.predict({"x": 70, "twice": 140}), fg.fit("y ~ age", DATA).predict({"age": 70})
     )
-    foreign = fg.as_model(smf.logit("y ~ age * smoker", DATA).fit(disp=0))
+    foreign = smf.logit("y ~ age * smoker", DATA)
+    foreign = fg.fit(DATA["y"], foreign.data.orig_exog.iloc[:, 1:])
     for call, message in [
         (lambda: model.predict({"unit": "c", "smoker": 1}), "could not determine"),
         (lambda: doubled.contrast({"twice": 1}, {"twice": 0}), "could not determine"),

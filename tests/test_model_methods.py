@@ -122,7 +122,7 @@ def test_scikit_learn_estimators():
     labels, onehot = np.where(y, "ill", "fine"), np.c_[X, X[:, 0] > 0, X[:, 0] <= 0]
     plain = fg.as_model(logistic_regression(1e-12).fit(X, labels), labels, X)
     assert plain.penalty is None
-    assert_allclose(plain.coef, fg.fit(y, X).coef)
+    assert_allclose(plain.coef, fg.fit(y, X).coef, atol=1e-3)
     estimator = logistic_regression(20).fit(onehot, y)
     shrunk = fg.as_model(estimator, y, onehot)
     assert_allclose(shrunk.fitted, estimator.predict_proba(onehot)[:, 1], rtol=1e-12)

@@ -19,7 +19,7 @@ from fastgof._measures.ordering import place
 from fastgof._measures.scored import DataOptions, Scored, as_scored, check_options
 from fastgof._measures.tails import chi2_fields, z_fields
 from fastgof._model.adapters import as_model
-from fastgof._model.nested import check_same_data, embedding
+from fastgof._model.nested import check_same_data, is_nested
 from fastgof._results import Estimate, HypothesisTest, data_frame, result, text_table
 
 
@@ -148,7 +148,7 @@ def _from_models(models: Any, data: DataOptions) -> tuple[list[Sample], str]:
     fits, invalid = [as_model(model) for model in models], ""
     for a, b in itertools.permutations(fits, 2):
         check_same_data(a, b)
-        if embedding(a._problem, b._problem) is not None:
+        if as_scored(b, None).origin(None)[0] == "development" and is_nested(a, b):
             invalid = "The models are nested and fitted to these data; use likelihood_ratio_test."
     samples = [as_scored(model, None, **data).sample for model in fits]
     for i, (model, sample) in enumerate(zip(fits, samples, strict=True), 1):

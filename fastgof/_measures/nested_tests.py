@@ -1,5 +1,6 @@
 """Likelihood-ratio, score and Wald tests of a model against a smaller one inside it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from fastgof._kernels.jit import Matrix
 from fastgof._measures.tails import chi2_fields
-from fastgof._model.adapters import maximum_likelihood
+from fastgof._model.adapters import as_model, maximum_likelihood
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.nested import check_same_data, embedding
 from fastgof._model.solve import Solution, evaluate, solve
@@ -76,17 +77,30 @@ def wald_test(model: Any, reduced: Any = None) -> HypothesisTest:
     >>> fg.wald_test(fg.fit([188, 816], [0, 1], trials=[1356, 4019]))
     Wald test: chi2 = 27.3361, df = 1, p = 1.71e-07
     """
-    full, _, restated = _pair(model, reduced)
-    # The distance, in the information's metric, from the estimate to the reduced model's span.
-    factor = full._solution.information_root()
-    estimate = (full._solution.beta - restated[-1]) @ factor
-    span = np.linalg.qr((restated[:-1] @ factor).T)[0]
-    distance = estimate - span @ (estimate @ span)
+    full, _, restated = _pair(model, reduced, _with_own_covariance)
+    tested = np.linalg.svd(restated[:-1])[2][len(restated) - 1 :]  # what the reduced model lacks
+    estimate = tested @ (full._solution.beta - restated[-1])
+    # The estimate's length in the metric of its covariance.
+    distance, _, rank, _ = np.linalg.lstsq(
+        tested @ full._covariance_root.T, estimate, 1e-7 if full.covariance else None
+    )
+    if rank < len(tested):
+        raise ValueError(
+            "the model's covariance is singular: it has too few clusters for these terms"
+        )
     return _result("Wald", distance @ distance, full, restated)
 
 
-def _pair(model: Any, reduced: Any) -> tuple[LogisticFit, Solution, Matrix]:
-    full = maximum_likelihood(model, "this test")
+def _with_own_covariance(model: Any, purpose: str) -> LogisticFit:
+    fitted = as_model(model)
+    fitted._require_unpenalised(purpose)
+    return fitted
+
+
+def _pair(
+    model: Any, reduced: Any, read: Callable[[Any, str], LogisticFit] = maximum_likelihood
+) -> tuple[LogisticFit, Solution, Matrix]:
+    full = read(model, "this test")
     if reduced is None:
         if not full.intercept:  # a factor's full set of columns may still add up to one
             constant = replace(full._problem, basis=np.eye(1, len(full.terms) + 1))
@@ -95,7 +109,7 @@ def _pair(model: Any, reduced: Any) -> tuple[LogisticFit, Solution, Matrix]:
         restated = np.zeros((full.intercept + 1, full.rank))
         restated[:-1, :1] = 1
         return full, full._null_solution, restated
-    inner = maximum_likelihood(reduced, "this test")
+    inner = read(reduced, "this test")
     check_same_data(full, inner)
     restated = embedding(inner._problem, full._problem)
     if restated is None:

@@ -120,6 +120,8 @@ def as_scored(
                 f"a model brings its own data, so {name}, trials, weights and event do not go "
                 "with it; options are given by keyword"
             )
+        if not fractional:  # the measures that take any weights claim no p-value or interval
+            y._require_independent("this measure")
         return Scored(y._sample(data.get("threads")), y)
     if p is None:
         raise ValueError(f"{name} is needed: pass (y, {name}), or one fitted model")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import betaln, xlogy
@@ -14,11 +14,13 @@ from fastgof._data.formula.formula import Formula
 from fastgof._data.formula.variables import Seen
 from fastgof._data.outcomes import Outcomes
 from fastgof._data.sample import Sample
+from fastgof._errors import InputError
 from fastgof._kernels.elementary import expit_into
 from fastgof._kernels.jit import Floats, Ints, Matrix
 from fastgof._kernels.newton import CONVERGED
 from fastgof._kernels.threads import chunks, run
 from fastgof._model.conditioning import own_columns
+from fastgof._model.encoder import Encoder
 from fastgof._model.firth import FIRTH
 from fastgof._model.patterns import Patterns, pool_patterns
 from fastgof._model.problem import Problem
@@ -34,6 +36,7 @@ class Estimates(Result):
     intercept: bool
     dropped: int = 0
     penalty: str | None = None
+    covariance: str | None = None
     _problem: Problem
     _solution: Solution
     _formula: Formula | None = None
@@ -42,6 +45,11 @@ class Estimates(Result):
     _kept: Ints | None = None
     _index: Any = None
     _repeats: Floats | None = None
+    # Of another library's model:
+    _encoder: Encoder | None = None
+    _maximum: Solution | None = None  # which its solver only came near to
+    _given_root: Matrix | None = None  # of the `covariance` that it chose
+    _independent: bool = True  # whether that covariance takes the subjects to be independent
 
     @property
     def formula(self) -> str | None:
@@ -80,6 +88,8 @@ class Estimates(Result):
 
     @cached_property
     def _covariance_root(self) -> Matrix:
+        if self._given_root is not None:
+            return self._given_root
         if self.penalty in (None, FIRTH):
             return self._solution.covariance_root()
         return np.full((self.rank, self.rank), np.nan)
@@ -153,12 +163,43 @@ class Estimates(Result):
     def _variables(self) -> Mapping[str, Seen]:
         if self._formula:
             return self._formula.seen
+        if self._encoder:
+            return self._encoder.seen
         names = self.terms[self.intercept :]
         return dict(zip(names, map(Seen.of, self._problem.columns), strict=True))
 
     @cached_property
     def _patterns(self) -> Patterns:
         return pool_patterns(self._problem)
+
+    def _at_maximum(self, purpose: str) -> Self:
+        """The model as likelihood theory has it: fully converged, with the ordinary covariance."""
+        self._require_unpenalised(purpose)
+        self._require_independent(purpose)
+        if self._maximum is None:
+            return self
+        return replace(
+            self, covariance=None, _solution=self._maximum, _maximum=None, _given_root=None
+        )
+
+    def _require_unpenalised(self, purpose: str) -> None:
+        if self.penalty:
+            raise InputError(
+                f"{purpose} assumes a maximum-likelihood fit to these rows, and this one is "
+                f"penalised or away from the maximum: {self.penalty}; refit it, or use "
+                "hosmer_lemeshow or calibration",
+                code="not_maximum_likelihood",
+            )
+
+    def _require_independent(self, purpose: str) -> None:
+        if not self._independent:
+            raise InputError(
+                f"{purpose} assumes independent subjects, and this model's covariance "
+                f"({self.covariance}) does not. Its Wald tests and intervals hold; for the rest, "
+                "pass (y, p) to a function that takes clusters or, if the subjects are "
+                "independent, fit it with the ordinary covariance",
+                code="dependent_subjects",
+            )
 
     def _input_rows(self, rows: Ints) -> Ints:
         return rows if self._kept is None else self._kept[rows]

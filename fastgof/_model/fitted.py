@@ -40,6 +40,8 @@ class LogisticFit(Estimates):
     penalty : str or None
         Why this is not a maximum-likelihood fit, if it is not. `aic` and `bic` are then NaN, and
         so are the standard errors, except under Firth's penalty.
+    covariance : str or None
+        The kind of `cov`, such as "cluster", if another library's model brought its own.
     deviance, null_deviance : float
         For the rows as given, as R prints them.
     table : DataFrame
@@ -182,8 +184,11 @@ class LogisticFit(Estimates):
         sides = normal_quantile(level) * np.array([-1, 1])
         reaches = np.outer(sides, se)
         for j in np.flatnonzero(se > 0) if method == "profile" else ():
-            search = self._problem, self._solution, terms[:, j], self.penalty == FIRTH
+            self._require_independent("a profile interval")
+            best = self._maximum or self._solution
+            search = self._problem, best, terms[:, j], self.penalty == FIRTH
             reaches[:, j] = [profile_reach(*search, z) for z in sides]
+            reaches[:, j] += (best.beta - self._solution.beta) @ terms[:, j]
         return np.asarray(values + reaches)
 
     def to_dict(self) -> dict[str, Any]:
@@ -214,6 +219,8 @@ class LogisticFit(Estimates):
             + (f"; not its maximum: {self.penalty}" if self.penalty else criteria),
             f"deviance {self.deviance:.4f}, null deviance {self.null_deviance:.4f}",
         ]
+        if self.covariance:
+            lines.append(f"Covariance: {self.covariance}")
         if self.aliased:
             lines.append(f"Aliased with earlier terms, so left out: {', '.join(self.aliased)}")
         return lines

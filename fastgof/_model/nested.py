@@ -9,6 +9,7 @@ from fastgof._kernels.jit import Floats, Matrix
 from fastgof._kernels.logistic import load_block
 from fastgof._model.added import add_columns
 from fastgof._model.fitted import LogisticFit
+from fastgof._model.maximum import pose
 from fastgof._model.problem import Problem
 
 
@@ -31,6 +32,13 @@ def check_same_data(first: LogisticFit, second: LogisticFit) -> None:
             "the models are not fitted to the same data: their rows differ, or are in a different "
             "order or layout"
         )
+
+
+def is_nested(inner: LogisticFit, outer: LogisticFit) -> bool:
+    span = outer._problem
+    if outer.penalty:  # which lets a model keep aliased columns
+        span = pose(span.columns, outer.intercept, span.response, span.threads)
+    return embedding(inner._problem, span) is not None
 
 
 def embedding(inner: Problem, outer: Problem) -> Matrix | None:

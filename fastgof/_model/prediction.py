@@ -69,6 +69,7 @@ def contrast_rows(
 def _read(model: Estimates, data: Any, offset: Any) -> tuple[Covariates, Floats]:
     """The covariates, and the offset that the formula holds, if it holds one."""
     names, formula, shift = model.terms[model.intercept :], model._formula, NO_FLOATS
+    data = model._encoder.encode(data) if model._encoder else data
     named = table_columns(data) if formula else named_columns(data)
     if named is None:
         columns = {"X": data}
@@ -94,8 +95,8 @@ def _read(model: Estimates, data: Any, offset: Any) -> tuple[Covariates, Floats]
 
 def _check_complete(model: Estimates, changed: set[str], held: set[str]) -> None:
     """Refuse a contrast that depends on something that it does not state."""
-    if model._formula:
-        for together in model._formula.term_variables():
+    if source := model._formula or model._encoder:
+        for together in source.term_variables():
             if (unset := sorted(together - changed - held)) and together & changed:
                 raise ValueError(
                     f"the odds ratio depends on {unset[0]}, through an interaction; choose its "

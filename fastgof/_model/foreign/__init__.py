@@ -1,0 +1,1 @@
+"""Other libraries' logistic fits, adopted as they are. `adapters.py` is the way in."""
