@@ -1,6 +1,6 @@
 """Errors that carry their cause as data, so that no caller has to read a message."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
 
@@ -23,6 +23,12 @@ class Option(NamedTuple):
     def __str__(self) -> str:
         value = f'"{self.value}"' if isinstance(self.value, str) else self.value
         return f"{self.name}={'' if value is None else value}"
+
+
+def listed(names: Iterable[str], most: int = 10) -> str:
+    """The first few names, for a message."""
+    every = list(names)
+    return ", ".join(every[:most]) + f" and {len(every) - most:,} more" * (len(every) > most)
 
 
 class InputError(ValueError):

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import fastgof as fg
@@ -165,7 +165,9 @@ def test_formula_missing_values_labels_and_pickles():
     model = fg.fit(formula, data, event="yes", missing="drop")
     assert (model.n, model.dropped) == (398, 2)
     complete = fg.fit(formula, data.dropna(subset=["age", "ward"]), event="yes")
-    assert_array_equal(pickle.loads(pickle.dumps(model)).coef, complete.coef)
+    assert_allclose(pickle.loads(pickle.dumps(model)).fitted, complete.fitted)
+    at_centre = model.predict({"age": data["age"].mean(), "ward": data["ward"].dropna().min()})
+    assert_allclose(at_centre, 1 / (1 + np.exp(-model.coef[0])))
 
 
 def test_small_integers_do_not_overflow_in_a_formula():
@@ -179,7 +181,8 @@ def test_small_integers_do_not_overflow_in_a_formula():
     ("arguments", "message"),
     [
         (("died ~ agee", frame()), "no column 'agee'; it has 'age'"),
-        (("died ~ log(age)", frame()), r"'log\(age\)' must be finite, but is nan in row"),
+        (("died ~ log(age)", frame()), r"log\(age\) is missing in 226 of 400 rows"),
+        (("died ~ log(0 * age)", frame()), "must be finite, but is -inf in row 0"),
         (("died ~ (age", frame()), "cannot use the formula"),
         (("died", frame()), "must read 'outcome ~ terms'"),
         (("died ~ C(age)", frame(3000)), "identifier"),

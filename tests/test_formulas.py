@@ -103,7 +103,6 @@ def test_what_the_fit_cannot_know_is_refused():
         (lambda: model.predict({"unit": "c", "smoker": 1}), "could not determine"),
         (lambda: doubled.contrast({"twice": 1}, {"twice": 0}), "could not determine"),
         (lambda: foreign.contrast({"age": 1}, {"age": 0}, at={"smoker": 1}), "'age:smoker'"),
-        (lambda: fg.fit("y ~ I(age - age.mean())", DATA).predict({"age": 80}), r"center\(\)"),
         (lambda: model.predict(offset=DATA["p"]), "goes with new data"),
     ]:
         with pytest.raises(ValueError, match=message):

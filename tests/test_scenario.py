@@ -1,6 +1,9 @@
 """Scenarios draw what they say, and refuse what they cannot read."""
 
 import pickle
+import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -119,17 +122,53 @@ def test_links_and_the_solved_intercept(link, inverse):
         "x + C(h) + offset(z)",
         "x + (z + d):x",
         "1",
+        "g:h",
+        "g/x",
+        "x + z %in% g",
+        "0 + g:k + x",
+        "g * k",
+        "cos(x) + I(x^2) + abs(x) + log2(z) + expit(x) + pmin(x, 0.5) + max(x, z)",
+        "I((x > 0) + (z > 1.5)) + I(g == 'b') + {x * pi}",
+        "factor(h) + as.factor(g):x",
+        ". - k",
     ],
 )
 def test_the_working_model_is_the_one_that_fit_builds(model):
-    scenario = fg.Scenario(MIXED, "0.5*x + 0.5*d", model)
+    covariates = {**MIXED, "k": "categorical(0.3, 0.3, 0.4)"}
+    scenario = fg.Scenario(covariates, "0.5*x + 0.5*d", model)
     replicate = fg.simulate(scenario, n=600, replications=1, rng=5).replicate(0)
-    public = fg.fit(f"y ~ {model}", replicate.data)
+    public = fg.fit(f"y ~ {model}", replicate.data.drop(columns="true_p"))
     np.testing.assert_allclose(replicate.p, public.fitted, rtol=1e-9)
-    assert len(scenario.terms) == len(public.terms)
-    if "{" not in model and "I(" not in model:
-        assert scenario.terms == public.terms
-        np.testing.assert_allclose(replicate.model.se, public.se, rtol=1e-7)
+    assert sorted(scenario.terms) == sorted(public.terms)
+    # The columns of two crossed factors come in the scenario's own order, but in the same places.
+    assert [re.sub(r"\[.*?\]", "", term) for term in scenario.terms] == [
+        re.sub(r"\[.*?\]", "", term) for term in public.terms
+    ]
+    expected = public.table.loc[list(scenario.terms)]
+    np.testing.assert_allclose(replicate.model.table, expected, rtol=1e-6, atol=1e-9)
+
+
+def test_stored_coefficients_keep_their_order_however_their_terms_are_spelled():
+    crossed = [f"g[T.{a}]:k[T.{b}]" for a in "bc" for b in "12"]
+    names = ["Intercept", "I(x^2)", "{x*z}", "g[T.b]", "g[T.c]", "k[T.1]", "k[T.2]", *crossed]
+    scenario = fg.Scenario(
+        {**MIXED, "k": "categorical(0.3, 0.3, 0.4)"},
+        "x",
+        "I(x^2) + {x*z} + g*k",
+        sample="validation",
+        coefficients={name: at for at, name in reversed(list(enumerate(names)))},
+    )
+    assert scenario.to_dict()["coefficients"] == list(range(11))
+    assert scenario.to_dict()["model"] == "I(x^2) + {x*z} + g*k"
+
+
+@pytest.mark.processes
+def test_a_plain_sum_of_terms_needs_neither_formulaic_nor_pandas():
+    code = (
+        f"import sys, fastgof; fastgof.Scenario({MIXED}, 'x', 'x + I(x^2) + g + offset(z)');"
+        "sys.exit(bool({'formulaic', 'pandas'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, dict])
@@ -210,11 +249,12 @@ def test_text_is_never_run(key, code, tmp_path, monkeypatch):
         ({"truth": "+".join("x" * 300)}, "truth: it chains or nests"),
         ({"truth": "-" * 9000 + "x"}, "truth: it chains or nests"),
         ({"truth": 0.8}, "truth must be text"),
-        ({"model": "x +"}, "model: .* ends too soon"),
+        ({"model": "x +"}, "model: it lacks a term"),
         ({"model": "x + x**2"}, r"model: .*I\(x\*\*2\)"),
         ({"model": "2*x"}, "model: 2 is not a term"),
         ({"model": "sqrt(x)"}, r"model: sqrt\(x\) is undefined"),
-        ({"model": "(" * 99 + "x" + ")" * 99}, "model: .*nest too deeply"),
+        ({"model": "x | x"}, "model: it has an unexpected"),
+        ({"model": f"({'+'.join(f'I(x+{i})' for i in range(40))})**9"}, "model: it has over 2,000"),
         ({"model": "*".join(f"I(x+{i})" for i in range(40))}, "model: it has over 2,000 columns"),
         ({"covariates": {"Intercept": "normal()"}, "truth": "Intercept"}, "model: .*rename"),
         ({"link": "cauchit"}, "link: choose from logit"),

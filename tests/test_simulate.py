@@ -262,7 +262,7 @@ def test_from_model_keeps_the_design_the_offset_and_the_fitted_truth(layout):
         ({"scenarios": "nul"}, "did you mean 'null'"),
         ({"scenarios": ["null", "null"]}, "two are called 'null'"),
         ({"scenarios": 3}, "scenarios must be"),
-        ({"scenarios": fg.Scenario({"x": "normal()"}, "x", "x + I(2*x)")}, r"model: I\(2\*x\)"),
+        ({"scenarios": fg.Scenario({"x": "normal()"}, "x", "x + I(2*x)")}, r"model: I\(2 \* x\)"),
         ({"n": None}, "n is needed"),
         ({"n": []}, "n is empty"),
         ({"n": [100, 2.5]}, "n must be a whole number"),

@@ -6,7 +6,6 @@ from typing import Any
 
 from fastgof._data.collect import collect_frame
 from fastgof._data.formula.formula import Formula
-from fastgof._data.formula.syntax import AS_FACTOR, has_dot
 from fastgof._data.keys import meaning
 from fastgof._data.sample import read_samples
 from fastgof._data.source import RowSource, fold, placing_rows
@@ -26,16 +25,13 @@ def read_scored(source: RowSource, outcome: str, score: str, **options: Any) -> 
 
 
 def fit_formula(source: RowSource, text: str, **options: Any) -> LogisticFit:
-    available = []
-    if has_dot(text):
-        outcome = text.partition("~")[0].partition("/")[0].strip("` ")
-        taken = [fold(name) for name in (outcome, *map(options.get, _NAMING_COLUMNS)) if name]
-        available = [name for name in source.names([outcome]) if fold(name) not in taken]
-    formula = Formula.parse(text, available)
+    outcome = text.partition("~")[0].partition("/")[0].strip("` ")
+    names = source.names([outcome])
+    taken = [fold(name) for name in (outcome, *map(options.get, _NAMING_COLUMNS)) if name]
+    formula = Formula.parse(text, names, [name for name in names if fold(name) in taken])
     numbers = [*formula.variables, *filter(None, [formula.trials])]
-    factors = [name.strip("`") for name in AS_FACTOR.findall(text)]
-    with _reading(source, formula.outcome, numbers, factors, options) as frame:
-        return fit(text, frame, **options)
+    with _reading(source, formula.outcome, numbers, formula.labels, options) as frame:
+        return fit(formula, frame, **options)
 
 
 @contextmanager

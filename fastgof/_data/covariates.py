@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastgof._data.columns import as_column, as_numbers, is_factor, is_pandas, to_numpy
 from fastgof._data.limits import MAX_COLUMNS
+from fastgof._errors import InputError, Row
 from fastgof._kernels.jit import Floats, Matrix
 from fastgof._kernels.scan import transpose
 from fastgof._kernels.threads import chunks, run
@@ -121,4 +122,5 @@ def check_finite(covariates: Covariates, offset: Floats, input_row: Callable[[in
     for name, values in (suspects | {"offset": offset}).items():
         if not (finite := np.isfinite(values)).all():
             row = int(finite.argmin())
-            raise ValueError(f"{name} must be finite, but is {values[row]} in row {input_row(row)}")
+            start = f"{name} must be finite, but is {values[row]} in "
+            raise InputError(start, Row(input_row(row)), code="not_finite")

@@ -1,14 +1,17 @@
 """`fit`: from the user's arrays or formula to a `LogisticFit`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fastgof._errors import InputError, Option
 from fastgof._model.conditioning import independent
 from fastgof._model.firth import FIRTH, solve_firth
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.maximum import maximum
-from fastgof._model.solve import null_start
+from fastgof._model.separation import SeparationError, separating_alone
+from fastgof._model.solve import WIDE, along_offset
 from fastgof._model.unfitted import read_model
 
 
@@ -79,7 +82,9 @@ def fit(
     deviance 0.0000, null deviance 29.1207
     """
     if data is not None and (X is not None or not isinstance(y, str)):
-        raise ValueError("data= goes with a formula: call fit(formula, data) or fit(y, X)")
+        raise InputError(
+            Option("data"), " goes with a formula: call fit(formula, data) or fit(y, X)"
+        )
     unfitted = read_model(
         y,
         X if data is None else data,
@@ -91,8 +96,12 @@ def fit(
         missing=missing,
         threads=threads,
     )
+    # A factor of many small levels would take a long, wide fit to fail. This costs next to nothing.
+    names, wide = unfitted.covariates.names, unfitted.problem.rank >= WIDE and not firth
+    if wide and (alone := separating_alone(unfitted.problem, unfitted.fields["intercept"])):
+        raise SeparationError(tuple(names[c] for c in alone))
     problem = independent(unfitted.problem, unfitted.covariates)
     if firth:
-        solution = solve_firth(problem, null_start(problem), np.eye(problem.rank))
+        solution = along_offset(problem, partial(solve_firth, free=np.eye(problem.rank)))
         return unfitted.model(problem, solution, FIRTH)
-    return unfitted.model(problem, maximum(problem, unfitted.covariates.names), None)
+    return unfitted.model(problem, maximum(problem, names), None)

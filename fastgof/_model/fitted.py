@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from fastgof._data.options import check_choice, normal_quantile
+from fastgof._errors import InputError, Option, listed
 from fastgof._kernels.jit import Floats, Matrix
 from fastgof._model.estimates import Estimates, probabilities
 from fastgof._model.firth import FIRTH
@@ -90,7 +91,7 @@ class LogisticFit(Estimates):
         0        0.471  0.312  0.635    -0.117  0.343
         """
         if data is None and offset is not None:
-            raise ValueError("offset= goes with new data; pass that too")
+            raise InputError(Option("offset"), " goes with new data; pass that too")
         rows = self._problem if data is None else new_rows(self, data, offset)
         if not interval:
             return probabilities(rows.log_odds(self._solution.beta), rows.threads)
@@ -149,7 +150,8 @@ class LogisticFit(Estimates):
         Returns
         -------
         Estimate or DataFrame
-            `se` is that of the log odds ratio. A list of values anywhere gives a row for each.
+            `se` is that of the log odds ratio. A list of values anywhere gives a row for each,
+            and a column named for its variable: `age`, or `age_against` for the second side.
 
         Examples
         --------
@@ -164,9 +166,14 @@ class LogisticFit(Estimates):
         with np.errstate(over="ignore"):
             ratio, low, high = np.exp([eta, *limits])
         if any(np.ndim(value) for side in (first, second, at or {}) for value in side.values()):
-            return data_frame(
-                {**(at or {}), "odds_ratio": ratio, "low": low, "high": high, "se": se}
-            )
+            figures = {"odds_ratio": ratio, "low": low, "high": high, "se": se}
+            settings = {name: value for name, value in first.items() if np.ndim(value)}
+            settings |= {f"{name}_against": v for name, v in second.items() if np.ndim(v)}
+            labels = {
+                name + "_" * (name in figures): list(value) if np.ndim(value) else value
+                for name, value in {**settings, **(at or {})}.items()
+            }
+            return data_frame(labels | figures)
         value, error, low, high = (float(values[0]) for values in (ratio, se, low, high))
         return Estimate(
             value=value, se=error, low=low, high=high, confidence_level=confidence_level
@@ -222,7 +229,7 @@ class LogisticFit(Estimates):
         if self.covariance:
             lines.append(f"Covariance: {self.covariance}")
         if self.aliased:
-            lines.append(f"Aliased with earlier terms, so left out: {', '.join(self.aliased)}")
+            lines.append(f"Aliased with earlier terms, so left out: {listed(self.aliased)}")
         return lines
 
     def __str__(self) -> str:

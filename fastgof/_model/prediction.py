@@ -16,6 +16,7 @@ from fastgof._data.covariates import (
     read_covariates,
     table_columns,
 )
+from fastgof._errors import InputError, Option, Row
 from fastgof._kernels.jit import Floats, Matrix
 from fastgof._model.added import add_columns
 from fastgof._model.estimates import Estimates
@@ -28,8 +29,10 @@ def new_rows(model: Estimates, data: Any, offset: Any) -> Problem:
     offset = model._offset_source if offset is None else offset
     if isinstance(offset, str):
         if not offset:
-            raise ValueError(
-                "the model was fitted with an offset, so pass offset= for the new data"
+            raise InputError(
+                "the model was fitted with an offset, so pass ",
+                Option("offset"),
+                " for the new data",
             )
         offset = column_named(table_columns(data), offset)
     covariates, shift = _read(model, data, offset)
@@ -49,7 +52,7 @@ def contrast_rows(
     for name in [*first, *second, *at]:
         column_named(typical, name)
     if not first or first.keys() != second.keys() or first.keys() & at.keys():
-        raise ValueError("give the same variables for both sides, and any others in at=")
+        raise InputError("give the same variables for both sides, and any others in ", Option("at"))
     _check_complete(model, set(first), set(at))
     size = max(np.size(value) for side in (first, second, at) for value in side.values())
     sides = [
@@ -82,11 +85,7 @@ def _read(model: Estimates, data: Any, offset: Any) -> tuple[Covariates, Floats]
     check_aligned({**columns, "the offset": offset})
     rows = len(next(iter(columns.values())))
     if formula:
-        used = formula.used(columns)
-        for name, gaps in formula.gaps(used).items():
-            if gaps.any():
-                raise ValueError(f"{name} is missing in row {gaps.argmax()} of the new data")
-        data, shift = formula.apply(used, rows)
+        data, shift = formula.apply(formula.used(columns), rows)
     covariates = read_covariates(data, rows, model._problem.threads)
     if len(covariates.names) != len(names):
         raise ValueError(f"the model has {len(names)} columns but X has {len(covariates.names)}")
@@ -98,9 +97,11 @@ def _check_complete(model: Estimates, changed: set[str], held: set[str]) -> None
     if source := model._formula or model._encoder:
         for together in source.term_variables():
             if (unset := sorted(together - changed - held)) and together & changed:
-                raise ValueError(
+                raise InputError(
                     f"the odds ratio depends on {unset[0]}, through an interaction; choose its "
-                    f"value with at={{{unset[0]!r}: ...}}"
+                    "value with ",
+                    Option("at"),
+                    f"{{{unset[0]!r}: ...}}",
                 )
         return
     for column in sorted(model._variables.keys() - changed - held):
@@ -129,14 +130,20 @@ def _check_estimable(model: Estimates, rows: Problem, constant: float) -> None:
     broken = np.abs(relations @ terms) > 1e-6 * (np.abs(relations) @ np.abs(terms) + spread)
     if broken.any():
         term, row = np.argwhere(broken)[0]
-        raise ValueError(
-            f"row {row} needs the coefficient of {model.terms[model.intercept + lost[term]]}, "
-            "which the fitted data could not determine"
+        raise InputError(
+            Row(int(row)),
+            f" needs the coefficient of {model.terms[model.intercept + lost[term]]}, "
+            "which the fitted data could not determine",
+            code="not_estimable",
         )
 
 
 def _broadcast(columns: Mapping[Any, Any], size: int = 1) -> dict[Any, Any]:
     """Repeat single values to the length of the other columns."""
-    single = {name for name, value in columns.items() if value is None or np.isscalar(value)}
+    single = {
+        name
+        for name, value in columns.items()
+        if not hasattr(value, "__len__") or isinstance(value, str)
+    }
     size = max([size, *(len(columns[name]) for name in columns.keys() - single)])
     return {name: [value] * size if name in single else value for name, value in columns.items()}

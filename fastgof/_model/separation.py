@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from fastgof._data.columns import NO_FLOATS
+from fastgof._errors import InputError, Option, listed
 from fastgof._kernels.jit import Floats
 from fastgof._model.problem import Problem
 
 _ROWS_PER_ROUND = 1000
 
 
-class SeparationError(ValueError):
+class SeparationError(InputError):
     """Some covariates predict the outcome perfectly, so their coefficients are infinite.
 
     Attributes
@@ -29,15 +30,29 @@ class SeparationError(ValueError):
     """
 
     def __init__(self, terms: tuple[str, ...]) -> None:
-        super().__init__(terms)
+        super().__init__(
+            "separation: the outcome is predicted perfectly, for some or all rows, by "
+            f"{listed(terms)}, so there is no finite estimate; pass ",
+            Option("firth", True),
+            ", or drop or merge those terms",
+            code="separation",
+        )
         self.terms = terms
 
-    def __str__(self) -> str:
-        return (
-            f"separation: the outcome is predicted perfectly, for some or all rows, by "
-            f"{', '.join(self.terms)}, so there is no finite estimate; pass firth=True, or drop "
-            "or merge those terms"
-        )
+    def __reduce__(self) -> tuple[type, tuple[tuple[str, ...]]]:
+        return type(self), (self.terms,)
+
+
+def separating_alone(problem: Problem, intercept: bool) -> list[int]:
+    """The covariates that separate the outcomes with no help, which one pass over each shows."""
+    hit, missed = problem.events > 0, problem.events < problem.trials
+
+    def above(first: Floats, second: Floats) -> bool:
+        gap = first.min() >= second.max() if intercept else first.min() >= 0 >= second.max()
+        return bool(gap and first.max() > second.min())
+
+    sides = ((column[hit], column[missed]) for column in problem.columns)
+    return [c for c, (a, b) in enumerate(sides) if above(a, b) or above(b, a)]
 
 
 def separating_columns(problem: Problem) -> list[int] | None:
@@ -51,12 +66,7 @@ def separating_columns(problem: Problem) -> list[int] | None:
     effects = np.abs(direction @ problem.basis[:, 1:]) * reach
     involved = np.flatnonzero(effects > 1e-7 * effects.max(initial=0)).tolist()
     # Under complete separation every column can join in; those that suffice alone are the cause.
-    alone = [c for c in involved if _splits(problem.columns[c][hit], problem.columns[c][missed])]
-    return alone or involved
-
-
-def _splits(first: Floats, second: Floats) -> bool:
-    return bool(first.min() >= second.max() or first.max() <= second.min())
+    return sorted(set(involved) & set(separating_alone(problem, True))) or involved
 
 
 def _direction(problem: Problem, hit: np.ndarray, missed: np.ndarray) -> Floats | None:

@@ -1,6 +1,8 @@
 """Newton's method over a `Problem`, started from a fit to a thin slice of large data."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ TOLERANCE = 1e-9  # on the last step; the error left after it is about its squar
 WIDE = 48  # columns
 _ROUGH = 3e-2
 _CHEAP_STEPS = 16
+_WIDE_OFFSET = 16  # in log-odds
 
 
 class Solution(NamedTuple):
@@ -42,9 +45,35 @@ def solve(problem: Problem, start: Floats | None = None, *, patient: bool = Fals
     """Maximise the likelihood. A `patient` search goes on through what looks like separation."""
     # Over very many rows, a small step's effects on the information cancel out.
     tolerance = TOLERANCE * (100 if problem.rows >= 100_000 else 1)
-    if start is None:
-        start = _warm_start(problem, tolerance)
-    return _newton(problem, start, 1, tolerance, MAX_STEPS * (5 if patient else 1), patient)
+    steps = MAX_STEPS * (5 if patient else 1)
+
+    def search(problem: Problem, start: Floats) -> Solution:
+        return _newton(problem, start, 1, tolerance, steps, patient)
+
+    solution = search(problem, _warm_start(problem, tolerance) if start is None else start)
+    if solution.status != CONVERGED and start is None and _halvings(problem):
+        return along_offset(problem, search)
+    return solution
+
+
+def along_offset(problem: Problem, search: Callable[[Problem, Floats], Solution]) -> Solution:
+    """Search from the null model. A wide offset is brought in by stages, each twice the last.
+
+    All at once, it could put every probability at 0 or 1, where Newton's method has nothing to go
+    on. The coefficients follow the offset's size nearly in a straight line.
+    """
+    betas: list[Floats] = []
+    for halvings in range(_halvings(problem), -1, -1):
+        stage = replace(problem, offset=problem.offset / 2**halvings) if halvings else problem
+        solution = search(stage, 3 * betas[-1] - 2 * betas[-2] if betas[1:] else null_start(stage))
+        betas.append(solution.beta)
+    return solution
+
+
+def _halvings(problem: Problem) -> int:
+    """How often the offset must be halved to be tame."""
+    width = float(np.abs(problem.offset).max(initial=0))
+    return min(math.ceil(math.log2(width / 2)), 40) if width > _WIDE_OFFSET else 0
 
 
 def _warm_start(problem: Problem, tolerance: float) -> Floats:

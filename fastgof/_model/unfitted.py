@@ -15,6 +15,7 @@ from fastgof._data.covariates import (
 )
 from fastgof._data.formula.formula import Formula
 from fastgof._data.outcomes import Outcomes, read_outcomes
+from fastgof._errors import InputError, Option
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.threads import thread_count
 from fastgof._model.conditioning import standard_basis
@@ -49,7 +50,7 @@ def read_model(
     extras = {"trials": trials, "weights": weights, "offset": offset}
     options = {"event": event, "missing": missing, "threads": threads}
     formula, named = None, None
-    if isinstance(y, str):
+    if isinstance(y, str | Formula):
         formula, outcomes, covariates, shift = _from_formula(y, X, intercept, extras, options)
         intercept = formula.intercept
     elif isinstance(X, str):
@@ -99,22 +100,25 @@ def _from_arrays(
 
 
 def _from_formula(
-    text: str, data: Any, intercept: bool, extras: dict[str, Any], options: dict[str, Any]
+    given: str | Formula,
+    data: Any,
+    intercept: bool,
+    extras: dict[str, Any],
+    options: dict[str, Any],
 ) -> tuple[Formula, Outcomes, Covariates, Floats]:
     columns = table_columns(data)
     taken = [value for value in extras.values() if isinstance(value, str)]
-    formula = Formula.parse(text, [name for name in columns if name not in taken], intercept)
+    formula = Formula.parse(given, columns, taken, intercept) if isinstance(given, str) else given
     if formula.trials and extras["trials"] is not None:
-        raise ValueError("the trials are given twice: in the formula and as trials=")
+        raise InputError("the trials are given twice: in the formula and as ", Option("trials"))
     extras = extras | {"trials": formula.trials or extras["trials"]}
     extras = {k: column_named(columns, v) if isinstance(v, str) else v for k, v in extras.items()}
     y, used = column_named(columns, formula.outcome), formula.used(columns)
     check_aligned({formula.outcome: y, **used, **extras})
-    outcomes, offset = _read_response(formula.outcome, y, formula.gaps(used), extras, options)
+    evaluated = formula.evaluate(used, len(y))
+    outcomes, offset = _read_response(formula.outcome, y, evaluated.gaps, extras, options)
+    formula, (terms, inline_offset) = formula.fit(evaluated, outcomes)
     rows = len(y) - outcomes.dropped
-    subjects = outcomes.trials if outcomes.trials.size else outcomes.weights
-    counted = None if subjects.all() else subjects > 0
-    formula, (terms, inline_offset) = formula.fit(used, rows, outcomes.kept, counted)
     if inline_offset.size:
         offset = offset + inline_offset if offset.size else inline_offset
     return formula, outcomes, read_covariates(terms, rows, options["threads"]), offset

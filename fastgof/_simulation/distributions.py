@@ -8,8 +8,9 @@ from itertools import accumulate
 
 import numpy as np
 
+from fastgof._data.formula.syntax import parse
 from fastgof._kernels.interpreter import Op
-from fastgof._simulation.expression import Function, Scope, Variable, parse
+from fastgof._simulation.expression import Function, Scope, Variable
 from fastgof._simulation.program import ONE, ZERO, Register
 
 _LINKS = {"logit": "expit(eta)", "probit": "normal_cdf(eta)", "cloglog": "1 - exp(-exp(eta))"}

@@ -1,6 +1,6 @@
 """Reads arithmetic such as `-1 + 0.8*x + log(z)` into a program. Nothing is ever executed.
 
-Python's parser supplies the syntax tree. Only the nodes and functions listed here are understood.
+Of the syntax tree, only the nodes and functions listed here are understood.
 """
 
 import ast
@@ -10,15 +10,11 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from fastgof._data.limits import MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_LENGTH
+from fastgof._data.formula.syntax import WORD, parse
 from fastgof._kernels.interpreter import Op
 from fastgof._simulation.program import ZERO, Assembler, Register
 
-NAME = re.compile(r"`([^`]+)`|(?<![\w.])([^\W\d][\w.]*)")
-_RESPELLED = re.compile(
-    r"""'[^']*'|"[^"]*"|\^|\n|`(?P<quoted>[^`]+)`"""
-    r"|(?<![\w.])(?P<dotted>[^\W\d]\w*+\.[\w.]++)(?!\s*\()"
-)
+NAME = re.compile(rf"`([^`]+)`|(?<![\w.])({WORD})")
 
 _OPERATORS: dict[type, Op] = {
     ast.Add: Op.ADD,
@@ -45,11 +41,14 @@ _PRIMITIVES = {
     "normal_cdf": (Op.NORMAL_CDF, 1),
     "min": (Op.MINIMUM, 2),
     "max": (Op.MAXIMUM, 2),
+    "pmin": (Op.MINIMUM, 2),
+    "pmax": (Op.MAXIMUM, 2),
 }
 _DERIVED = {
     "abs": "max(x, -x)",
     "cos": "sin(x + pi/2)",
     "log10": "log(x) / log(10)",
+    "log2": "log(x) / log(2)",
     "logit": "log(x / (1 - x))",
     "tanh": "2*expit(2*x) - 1",
 }
@@ -156,41 +155,6 @@ class Scope:
         if op is None:
             return self.substitute(_DERIVED[name], x=values[0])
         return self.assembler.apply(op, *values)
-
-
-def parse(text: object) -> ast.expr:
-    """The syntax tree of `text`. As in R, `^` is a power and a name may have dots or backticks."""
-    if not isinstance(text, str):
-        raise ValueError(f"give text such as '0.8*x', not {text!r}")
-    if len(text) > MAX_EXPRESSION_LENGTH:
-        raise ValueError(f"it is longer than {MAX_EXPRESSION_LENGTH:,} characters; shorten it")
-    quoted: dict[str, str] = {}
-
-    def respell(match: re.Match[str]) -> str:
-        if name := match["quoted"] or match["dotted"]:
-            quoted[placeholder := f"_quoted_{len(quoted)}"] = name
-            return placeholder
-        return {"^": "**", "\n": " "}.get(match[0], match[0])
-
-    source = _RESPELLED.sub(respell, text).strip()
-    too_deep = ValueError(f"it chains or nests over {MAX_EXPRESSION_DEPTH} operations; shorten it")
-    try:
-        tree = ast.parse(source, mode="eval").body
-    except SyntaxError as error:
-        raise ValueError(
-            f"cannot read {text[:80]!r} ({error.msg}); write arithmetic such as '-1 + 0.8*x'"
-        ) from None
-    except (RecursionError, MemoryError):
-        raise too_deep from None
-    level: list[ast.AST] = [tree]
-    for _ in range(MAX_EXPRESSION_DEPTH):
-        for node in level:
-            if isinstance(node, ast.Name):
-                node.id = quoted.get(node.id, node.id)
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
-        if not level:
-            return tree
-    raise too_deep
 
 
 def names_in(text: str) -> list[str]:

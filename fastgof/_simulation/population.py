@@ -1,7 +1,6 @@
 """A scenario made ready to draw from: its programs, and the fit that large samples tend to."""
 
 import keyword
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastgof._errors import listed
 from fastgof._kernels.interpreter import Op
 from fastgof._kernels.jit import Floats, OutMatrix
 from fastgof._kernels.replicates import Model
@@ -19,7 +19,7 @@ from fastgof._results import data_frame
 from fastgof._simulation.covariates import as_mapping, blame, define_covariates
 from fastgof._simulation.distributions import DISTRIBUTIONS, bernoulli, inverse_link
 from fastgof._simulation.expression import Scope, names_in
-from fastgof._simulation.formula import read_model
+from fastgof._simulation.formula import columns_in, read_model, respelled
 from fastgof._simulation.program import ZERO, Assembler, Program, Register
 
 if TYPE_CHECKING:
@@ -46,8 +46,9 @@ class Population:
         self.is_validation = scenario.sample == "validation"
         self.training_n = scenario.development_n
         given, in_truth = as_mapping(scenario.covariates), names_in(scenario.truth)
-        mentioned = {*in_truth, *names_in(scenario.model or "")}
-        factors = {*names_in(" ".join(re.findall(r"\bC\((.*?)\)", scenario.model or "")))}
+        with blame("model"):
+            in_model, factors = columns_in(scenario.model or "1", given)
+        mentioned = {*in_truth, *in_model}
         self.covariates = define_covariates(
             scope, given, mentioned, factors, resample=scenario.resample
         )
@@ -106,7 +107,7 @@ class Population:
             # The user's rows are all in the pilot. Drawn ones might miss a rare value.
             if limit.aliased and not self.covariates.source.size:
                 raise ValueError(
-                    f"{', '.join(limit.aliased)} is (nearly) always determined by the terms "
+                    f"{listed(limit.aliased)} is (nearly) always determined by the terms "
                     "before it; remove it"
                 )
         return limit
@@ -199,9 +200,10 @@ def _quoted(name: str) -> str:
 def _read_coefficients(given: Any, terms: tuple[str, ...]) -> Floats | None:
     if given is None:
         return None
-    wrong = ValueError(f"give one number for each of the model's terms: {', '.join(terms)}")
+    wrong = ValueError(f"give one number for each of the model's terms: {listed(terms, 30)}")
     if isinstance(given, Mapping) or hasattr(given, "to_dict"):
-        if set(given.keys()) != set(terms):
+        given = {key if key in terms else respelled(key, terms): given[key] for key in given.keys()}  # noqa: SIM118
+        if given.keys() != set(terms):
             raise wrong
         given = [given[term] for term in terms]
     try:

@@ -1,1 +1,4 @@
-"""R-style formulas, by way of formulaic. As in R, a formula is code and runs as such."""
+"""R-style formulas. `syntax` and `terms` read one, for `fit` and `Scenario` alike, and run nothing.
+
+The rest computes a formula's columns for `fit`. There, as in R, a formula is code.
+"""

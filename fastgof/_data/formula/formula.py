@@ -1,169 +1,244 @@
 """A formula, and the columns that it makes from data."""
 
+import ast
 import math
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgof._data.columns import NO_FLOATS, Mask, as_floats, is_factor
+from fastgof._data.columns import NO_FLOATS, Mask, as_floats
 from fastgof._data.covariates import check_width, column_named
-from fastgof._data.formula import syntax
-from fastgof._data.formula.variables import Seen, as_fitted, for_fitting, gaps_in
-from fastgof._data.limits import MAX_COLUMNS
+from fastgof._data.formula.syntax import WORD, values_named
+from fastgof._data.formula.terms import Factor, Term, encode, made_factors, read_terms
+from fastgof._data.formula.variables import (
+    Seen,
+    as_fitted,
+    as_series,
+    each_column,
+    gaps_in,
+    has_labels,
+    in_levels,
+    numbers,
+    take,
+    with_levels,
+)
+from fastgof._data.outcomes import Outcomes
+from fastgof._errors import InputError, Row
 from fastgof._kernels.jit import Floats
 
-_WITNESSES = 24
+_NAME = rf"\s*(`[^`]+`|{WORD})\s*"
+_IDENTIFIER = 0.9  # levels per subject, from which a factor can only be naming the subjects
 
 Columns = tuple[dict[str, Any], Floats]  # the terms' columns, and the sum of any offsets
 
 
+class Evaluated(NamedTuple):
+    """Every row's values, before any is dropped: terms see them all, as in formulaic and R."""
+
+    variables: dict[str, Any]
+    factors: dict[Factor, Any]
+    gaps: dict[str, Mask]  # where rows are incomplete, by the column or term that is to blame
+    memory: dict[ast.AST, Any]
+
+
 @dataclass(frozen=True)
 class Formula:
-    """`outcome ~ terms`, or `events/trials ~ terms`. A term may be `offset(...)`."""
+    """`outcome ~ terms`, or `events/trials ~ terms`."""
 
     text: str
     outcome: str
     trials: str | None
-    terms: Any  # as formulaic parsed them
-    variables: tuple[str, ...]
-    # Once fitted: formulaic's record of how each term was encoded, what was seen of each variable,
-    # and a few of the rows with the columns that they gave.
-    encoding: Any = None
+    terms: list[Term]
+    offsets: list[Factor]
+    reads: dict[Factor, list[str]]  # every factor, with its columns
+    # What the fit saw, which new data are treated by.
     seen: Mapping[str, Seen] = field(default_factory=dict)
-    witnesses: tuple[Any, Any] | None = None
+    levels: Mapping[Factor, list[Any]] = field(default_factory=dict)
+    memory: dict[ast.AST, Any] | None = None
 
     @classmethod
-    def parse(cls, text: str, available: list[str], intercept: bool = True) -> "Formula":
-        """`available` names the columns that a lone `.` stands for, the outcome aside."""
-        import formulaic
-
-        sides = re.fullmatch(rf"{syntax.NAME}(?:/{syntax.NAME})?~(.+)", text, re.DOTALL)
+    def parse(
+        cls,
+        text: str,
+        columns: Collection[str],
+        taken: Collection[str] = (),
+        intercept: bool = True,
+    ) -> "Formula":
+        """A lone `.` stands for the `columns` that are neither the outcome nor `taken`."""
+        sides = re.fullmatch(rf"{_NAME}(?:/{_NAME})?~(.+)", text, re.DOTALL)
         if not sides:
             raise ValueError(
-                f"formula {text!r} must read 'outcome ~ terms' or 'events/trials ~ terms', with "
-                "column names on the left; put backticks around a name that has spaces"
+                f"formula {text!r:.200} must read 'outcome ~ terms' or 'events/trials ~ terms', "
+                "with column names on the left; put backticks around a name that has spaces"
             )
         outcome, trials = (name and name.strip("`") for name in sides.group(1, 2))
-        others = [name for name in available if name not in (outcome, trials)]
-        with _explained(text):
-            terms = formulaic.Formula(
-                syntax.for_formulaic(sides[3], others) + " - 1" * (not intercept)
-            )
-            if not isinstance(terms, formulaic.formula.SimpleFormula):
-                raise ValueError("it must have one '~' and no '|'")
-            names = [name for term in terms for name in _variables_in(term)]
-        return cls(text, outcome, trials, terms, tuple(dict.fromkeys(names)))
+        others = [name for name in columns if name not in (outcome, trials, *taken)]
+        with _explained(f"cannot use the formula {text!r:.200}"):
+            terms, offsets = read_terms(sides[3] + " - 1" * (not intercept), columns, others)
+        factors = [*(factor for term in terms for factor in term), *offsets]
+        reads = {factor: _columns_in(factor.code, columns) for factor in dict.fromkeys(factors)}
+        return cls(text, outcome, trials, terms, offsets, reads)
 
     @property
     def intercept(self) -> bool:
-        return any(term == "1" for term in self.terms)
+        return () in self.terms
+
+    @property
+    def variables(self) -> list[str]:
+        """The columns that the terms read."""
+        return list(dict.fromkeys(name for names in self.reads.values() for name in names))
+
+    @property
+    def labels(self) -> list[str]:
+        """The columns that a call such as `C(site)` makes factors of."""
+        return [name.id for factor in self.reads for name in made_factors(factor.code)]
 
     def term_variables(self) -> list[set[str]]:
-        return [set(_variables_in(term)) for term in self.terms]
+        terms = [*self.terms, *zip(self.offsets)]
+        return [{name for factor in term for name in self.reads[factor]} for term in terms]
 
     def used(self, columns: Mapping[str, Any]) -> dict[str, Any]:
-        """The columns that the terms read."""
         return {name: column_named(columns, name) for name in self.variables}
 
-    @staticmethod
-    def gaps(used: Mapping[str, Any]) -> dict[str, Mask]:
-        """Where each column is missing."""
-        return {f"column {name!r}": gaps_in(name, values) for name, values in used.items()}
+    def evaluate(self, used: Mapping[str, Any], rows: int) -> Evaluated:
+        from fastgof._data.formula.evaluation import Evaluation
 
-    def fit(
-        self, used: Mapping[str, Any], rows: int, kept: Any, counted: Mask | None
-    ) -> tuple["Formula", Columns]:
-        """Fix the encodings on the `kept` rows, of which those `counted` have any subjects."""
-        import formulaic
+        variables = {name: as_series(name, values) for name, values in used.items()}
+        for name, seen in self.seen.items():
+            variables[name] = as_fitted(name, variables[name], seen)
+        if self.memory is None:
+            variables |= {n: variables[n].astype("category") for n in self._factors_in(variables)}
+        evaluation = Evaluation(variables, rows, self.memory or {}, fitting=self.memory is None)
+        factors: dict[Factor, Any] = {}
+        gaps: dict[str, Mask] = {}
+        for factor, names in self.reads.items():
+            with _explained(f"cannot use the term {factor.name:.200}"):
+                factors[factor] = values = evaluation.value(factor.code)
+                if not evaluation.is_column(values):
+                    raise ValueError("it must give a value for each row")
+            if (missing := gaps_in(values)).any():
+                for name in names:
+                    label = f"column {name!r}"
+                    gaps[label] = (missing & gaps_in(variables[name])) | gaps.get(label, False)
+                gaps.setdefault(_label(factor), missing)
+        return Evaluated(variables, factors, gaps, evaluation.memory)
 
-        factors = [factor for term in self.terms for factor in term.factors]
-        in_arithmetic = {
-            n for f in factors if not syntax.factor_name(f) for n in syntax.variables_of(f)
-        }
-        series = {
-            name: for_fitting(name, values, kept, counted, name not in in_arithmetic)
-            for name, values in used.items()
-        }
-        frame = _frame(series, rows)
-        spec = formulaic.ModelSpec(formula=self.terms, na_action="ignore", output="pandas")
-        if rows > MAX_COLUMNS:
-            self._check_factor_sizes(frame)
-        matrix, encoding = self._matrix(spec, frame)
-        few = slice(None, None, rows // _WITNESSES | 1)
-        witnesses = (
-            (frame.iloc[few].copy(), matrix[few].copy())
-            if any(map(syntax.is_code, factors))
-            else None
-        )
-        seen = {name: Seen.of(values) for name, values in series.items()}
-        fitted = replace(self, encoding=encoding, seen=seen, witnesses=witnesses)
-        return fitted, fitted._columns(matrix)
+    def fit(self, evaluated: Evaluated, outcomes: Outcomes) -> tuple["Formula", Columns]:
+        """Fix the levels on the rows that were kept."""
+        counts = outcomes.trials if outcomes.trials.size else outcomes.weights
+        counted, rows = None if counts.all() else counts > 0, counts.size or outcomes.y.size
+
+        def kept(column: Any) -> Any:
+            return column if outcomes.kept is None else take(column, outcomes.kept)
+
+        values, levels = {}, {}
+        for factor, column in evaluated.factors.items():
+            values[factor] = kept(column)
+            if _is_categorical(column) and not factor.is_offset:
+                values[factor] = each_column(values[factor], partial(with_levels, counted=counted))
+                levels[factor] = values[factor].cat.categories.tolist()
+                _check_not_identifier(factor, len(levels[factor]), counts.sum() or rows)
+        widths = {factor: max(1, len(labels) - 1) for factor, labels in levels.items()}
+        check_width(sum(math.prod(widths.get(f, 1) for f in term) for term in self.terms if term))
+        seen = {name: Seen.of(kept(v), counted) for name, v in evaluated.variables.items()}
+        fitted = replace(self, seen=seen, levels=levels, memory=evaluated.memory)
+        return fitted, fitted._columns(values, rows)
 
     def apply(self, used: Mapping[str, Any], rows: int) -> Columns:
         """The fitted formula's columns for new rows."""
-        import pandas as pd
+        _, values, gaps, _ = self.evaluate(used, rows)
+        for name, missing in gaps.items():
+            if missing.any():
+                row = Row(int(missing.argmax()))
+                raise InputError(f"{name} is missing in ", row, " of the new data", code="missing")
+        for factor, levels in self.levels.items():
+            as_factor = partial(in_levels, _label(factor), levels=levels)
+            values[factor] = each_column(values[factor], as_factor)
+        return self._columns(values, rows)
 
-        frame = _frame({name: as_fitted(name, used[name], self.seen[name]) for name in used}, rows)
-        if self.witnesses is None:
-            return self._columns(self._matrix(self.encoding, frame)[0])
-        old_rows, old_columns = self.witnesses
-        matrix, _ = self._matrix(self.encoding, pd.concat([frame, old_rows], ignore_index=True))
-        moved = ~np.isclose(matrix[rows:], old_columns, rtol=1e-9, atol=1e-12).all(axis=0)
-        if moved.any():
-            raise ValueError(
-                f"the term {self.encoding.column_names[moved.argmax()]} depends on all the rows "
-                "together, so it means something else in new data; refit with center(), scale(), "
-                "or a column computed beforehand"
-            )
-        return self._columns(matrix[:rows])
+    def _columns(self, values: Mapping[Factor, Any], rows: int) -> Columns:
+        offsets = [as_floats("an offset", values[factor]) for factor in self.offsets]
+        by_name = {
+            factor.name: column
+            if factor in self.levels
+            else each_column(column, partial(_as_numbers, _label(factor)))
+            for factor, column in values.items()
+            if not factor.is_offset
+        }
+        with _explained(f"cannot use the formula {self.text!r:.200}"):
+            matrix = encode(self.terms, by_name, rows)
+            if len(matrix.columns) < len(matrix.model_spec.column_names):
+                raise ValueError("two of its coefficients would have one name; rename a column")
+        columns = {name: column.to_numpy() for name, column in matrix.items()}
+        columns.pop("Intercept", None)
+        return columns, np.sum(offsets, axis=0) if offsets else NO_FLOATS
 
-    def _matrix(self, spec: Any, frame: Any) -> tuple[Any, Any]:
-        context = {"offset": lambda values: as_floats("an offset", values)}
-        with _explained(self.text):
-            matrix = spec.get_model_matrix(frame, context=context)
-            return np.asarray(matrix, np.float64), matrix.model_spec
-
-    def _columns(self, matrix: Any) -> Columns:
-        columns: dict[str, Any] = {}
-        offset = NO_FLOATS
-        for term, positions in self.encoding.term_indices.items():
-            if syntax.is_offset(term):
-                offset = matrix[:, positions[0]] + (offset if offset.size else 0.0)
-            elif term != "1":
-                columns |= {self.encoding.column_names[at]: matrix[:, at] for at in positions}
-        return columns, offset
-
-    def _check_factor_sizes(self, frame: Any) -> None:
-        """Refuse an identifier used as a factor before its columns fill the memory."""
-        for term in self.terms:
-            names = [syntax.factor_name(factor) for factor in term.factors]
-            names += [f.expr for f in term.factors if f.expr in frame and is_factor(frame[f.expr])]
-            check_width(math.prod(max(1, frame[name].nunique() - 1) for name in names if name))
+    def _factors_in(self, variables: Mapping[str, Any]) -> set[str]:
+        """The variables that are only ever used as factors, which are quicker as codes."""
+        computed = set()
+        for factor in self.reads:
+            if not (isinstance(factor.code, ast.Name) and has_labels(variables[factor.name])):
+                as_labels = list(made_factors(factor.code))
+                computed |= {n.id for n in values_named(factor.code) if n not in as_labels}
+        return variables.keys() - computed
 
 
-def _variables_in(term: Any) -> list[str]:
-    return [name for factor in term.factors for name in syntax.variables_of(factor)]
+def _columns_in(code: ast.expr, columns: Collection[str]) -> list[str]:
+    """Its names, but for constants. As in R, a setting may be `T` or `F`."""
+    from fastgof._data.formula.functions import CONSTANTS
+
+    for node in ast.walk(code):
+        match node:
+            case ast.keyword(value=ast.Name("T" | "F" as flag)) if flag not in columns:
+                node.value = ast.Constant(flag == "T")
+            case ast.Attribute(ast.Name("np" | "contr")):
+                columns = [name for name in columns if name not in ("np", "contr")]
+    names = values_named(code)
+    return [n.id for n in names if n.id in columns or n.id not in CONSTANTS or n is code]
 
 
-def _frame(series: Mapping[str, Any], rows: int) -> Any:
-    import pandas as pd
+def _label(factor: Factor) -> str:
+    return f"column {factor.name!r}" if isinstance(factor.code, ast.Name) else factor.name[:200]
 
-    return pd.DataFrame(series, index=pd.RangeIndex(rows), copy=False)
+
+def _is_categorical(values: Any) -> bool:
+    told = getattr(values, "__formulaic_metadata__", None)
+    if told is not None:
+        return bool(told.kind.value == "categorical")
+    return getattr(values, "ndim", 0) == 1 and has_labels(values)
+
+
+def _as_numbers(name: str, values: Any) -> Any:
+    return numbers(values, name) if values.ndim == 1 else values.astype(np.float64)
+
+
+def _check_not_identifier(factor: Factor, levels: int, subjects: float) -> None:
+    if levels > max(1, _IDENTIFIER * subjects):
+        raise InputError(
+            f"{_label(factor)} has {levels:,} different values for {subjects:,.0f} subjects, so it "
+            f"cannot be a factor. If it is an identifier, leave it out: '. - {factor.name:.60}'; "
+            "if it should hold numbers, convert it",
+            code="identifier",
+        )
 
 
 @contextmanager
-def _explained(text: str) -> Iterator[None]:
-    from formulaic.errors import DataMismatchWarning, FormulaicError
+def _explained(start: str) -> Iterator[None]:
+    """A formula is the user's code, so whatever goes wrong in it is a fault of the input."""
+    from formulaic.errors import DataMismatchWarning
 
     try:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("error", DataMismatchWarning)  # a level that the fit never saw
+            warnings.simplefilter("error", DataMismatchWarning)  # a value outside C's levels=
             yield
-    except (FormulaicError, DataMismatchWarning, SyntaxError, ValueError, TypeError) as error:
-        cause = re.split(r"\n| They are being cast", str(error))[0]
-        raise ValueError(f"cannot use the formula {text!r}: {cause}") from error
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = re.split(r"\n| They are being", str(error))[0]
+        raise InputError(f"{start}: {cause:.300}", code="formula") from error

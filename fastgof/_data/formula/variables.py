@@ -1,10 +1,12 @@
-"""A formula's columns as pandas Series: floats, or factors with known levels."""
+"""A formula's columns, from any library, as pandas Series that have lost nothing."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgof._data.columns import Mask, as_column, as_floats, is_factor, is_missing, is_pandas
+from fastgof._data.columns import Mask, as_column, as_floats, is_factor, is_pandas
+from fastgof._errors import InputError, Row, listed
 
 
 class Seen(NamedTuple):
@@ -12,73 +14,167 @@ class Seen(NamedTuple):
 
     values: list[Any]  # a factor's levels, the reference first; or typical, lowest and highest
     is_factor: bool
+    dtype: Any = None  # of a categorical, with every category that it declared
 
     @classmethod
-    def of(cls, values: Any) -> "Seen":
-        if is_factor(values):
-            return cls(values.cat.categories.tolist(), True)
-        array = np.asarray(values)
+    def of(cls, values: Any, counted: Mask | None = None) -> "Seen":
+        if has_labels(values):
+            dtype = values.dtype if is_factor(values) else None
+            return cls(with_levels(values, counted).cat.categories.tolist(), True, dtype)
+        if is_pandas(values):
+            values = values.dropna() if values.hasnans else values
+        array = np.asarray(values) if len(values) else np.array([np.nan])
         probe = np.sort(array[:: array.size // 1000 | 1])
-        return cls([probe[probe.size // 2].item(), array.min().item(), array.max().item()], False)
+        summary = np.array([probe[probe.size // 2], array.min(), array.max()], array.dtype)
+        return cls(list(summary) if array.dtype.kind in "mM" else summary.tolist(), False)
 
 
-def gaps_in(name: str, values: Any) -> Mask:
-    return np.asarray(values.isna()) if is_pandas(values) else is_missing(as_column(name, values))
-
-
-def for_fitting(name: str, values: Any, kept: Any, counted: Mask | None, as_factor: bool) -> Any:
-    """Text, categories and anything `as_factor` become factors; the rest must be numbers.
-
-    Levels that no row has are dropped. Those with no `counted` row go last, where they cannot be
-    the reference.
-    """
+def as_series(name: str, values: Any) -> Any:
     import pandas as pd
 
-    series = _series(name, values)
-    series = series if kept is None else series.iloc[kept].reset_index(drop=True)
-    if not (as_factor or is_factor(series) or isinstance(series.iloc[0], str)):
-        return _numbers(name, series)
-    series = pd.Series(pd.Categorical(series.infer_objects())).cat.remove_unused_categories()
-    if counted is not None:
-        levels = series.cat.categories
-        empty = ~levels.isin(series[counted].unique())
-        series = series.cat.reorder_categories(levels[np.argsort(empty, kind="stable")])
+    from_polars = type(values).__module__.startswith("polars")
+    if hasattr(type(values), "type"):  # Arrow's
+        values = pd.arrays.ArrowExtensionArray(values)
+    elif from_polars and type(values.dtype).__name__ == "Enum":
+        values = pd.Categorical(values.to_numpy(), values.dtype.categories, ordered=True)
+    elif from_polars and (values.dtype.is_temporal() or values.has_nulls()):
+        values = values.to_list()  # NumPy would lose the time zone, or round the integers
+    if isinstance(values, list | tuple):
+        values = np.array(values, object)
+    if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        values = as_column(name, values)
+    return _plain(pd.Series(values, copy=False).reset_index(drop=True))
+
+
+def _plain(series: Any) -> Any:
+    """The same values in the types that pandas computes with, whichever they arrived in."""
+    import pandas as pd
+
+    arrow = getattr(series.dtype, "pyarrow_dtype", None)
+    if arrow is not None and hasattr(
+        arrow, "index_type"
+    ):  # a dictionary, whose nulls may be among its values
+        chunks = series.array.__arrow_array__().chunks
+        labels = [chunk.dictionary.to_pylist() for chunk in chunks]
+        order = pd.Index([label for some in labels for label in some], object).dropna().unique()
+        codes = [
+            np.r_[order.get_indexer(some), -1][chunk.indices.cast("int64").fill_null(-1)]
+            for some, chunk in zip(labels, chunks, strict=True)
+        ]
+        dtype = pd.CategoricalDtype(order.infer_objects(), arrow.ordered)
+        return pd.Series(pd.Categorical.from_codes(np.concatenate(codes), dtype=dtype))
+    if is_factor(series) or series.dtype == "str":
+        return series
+    kind = pd.api.types.infer_dtype(series)
+    if kind == "boolean":
+        return series.astype("boolean" if series.hasnans else bool)
+    if kind in ("integer", "integer-na") and series.count():
+        if max(int(series.dropna().max()), -int(series.dropna().min())) > 2**53:
+            return series.astype(object).mask(series.isna())  # Python's integers stay exact
+        return series.astype("Int64" if series.hasnans else np.int64)
+    if kind in ("floating", "mixed-integer-float", "empty"):
+        return pd.Series(series.to_numpy(np.float64, na_value=np.nan), copy=False)
+    if kind.startswith(("date", "timedelta")):  # in one unit, so that `astype` has one meaning
+        convert = pd.to_timedelta if "delta" in kind else pd.to_datetime
+        return convert(series if arrow is None else series.astype(object)).dt.as_unit("us")
+    return series.astype(object) if kind == "string" else series
+
+
+def has_labels(values: Any) -> bool:
+    """Whether a column is a factor without being told so: categories or text."""
+    if is_factor(values) or values.dtype.kind not in "OUT":
+        return is_factor(values)
+    import pandas as pd
+
+    return bool(pd.api.types.infer_dtype(values) == "string")
+
+
+def computable(series: Any) -> Any:
+    """Floats, as powers of integers overflow and decimals do not mix with them."""
+    import pandas as pd
+
+    if series.dtype.kind in "iu" or pd.api.types.infer_dtype(series) == "decimal":
+        return numbers(series)
     return series
 
 
-def as_fitted(name: str, values: Any, seen: Seen) -> Any:
-    """New values of a variable, in the form that the fit had."""
+def numbers(values: Any, name: str = "its argument") -> Any:
     import pandas as pd
 
-    series = _series(name, values)
-    if not seen.is_factor:
-        return _numbers(name, series)
-    codes = pd.Index(seen.values, dtype=object).get_indexer(series.astype(object))
-    if codes.min() < 0:
-        level, known = series.tolist()[codes.argmin()], ", ".join(map(repr, seen.values[:10]))
-        raise ValueError(
-            f"column {name!r} has {level!r}, but the model knows only the levels {known}"
+    return pd.Series(as_floats(name, pd.Series(values, copy=False).infer_objects()), copy=False)
+
+
+def with_levels(values: Any, counted: Mask | None) -> Any:
+    """The levels that occur. Any with no `counted` row go last: the first is the base."""
+    import pandas as pd
+
+    series = pd.Series(values).astype("category")
+    levels, codes = series.cat.categories, series.cat.codes.to_numpy()
+
+    def occur(codes: Any) -> Any:
+        return np.bincount(codes.astype(np.intp) + 1, minlength=len(levels) + 1)[1:] > 0
+
+    present = occur(codes)
+    filled = present if counted is None else occur(codes[counted])
+    return (
+        series
+        if filled.all()
+        else series.cat.set_categories(
+            levels[np.r_[np.flatnonzero(filled), np.flatnonzero(present & ~filled)]]
         )
-    return pd.Series(pd.Categorical.from_codes(codes, seen.values))
+    )
 
 
-def _series(name: str, values: Any) -> Any:
+def in_levels(name: str, values: Any, levels: list[Any]) -> Any:
+    """New values as a factor with the fit's levels."""
     import pandas as pd
 
-    if is_pandas(values):
-        return values.reset_index(drop=True)
-    if is_factor(values) and hasattr(values, "type"):  # an Arrow dictionary
-        return values.to_pandas()
-    series = pd.Series(as_column(name, values), copy=False)
-    if type(getattr(values, "dtype", None)).__name__ == "Enum":  # polars', which has an order
-        return series.astype(pd.CategoricalDtype(values.dtype.categories.to_list()))
-    return series
+    series = pd.Series(values).astype("category")
+    places = pd.Index(levels, dtype=object).get_indexer(series.cat.categories.astype(object))
+    codes = np.r_[places, -1][series.cat.codes]
+    if (unknown := (codes < 0) & series.notna().to_numpy()).any():
+        row = int(unknown.argmax())
+        raise InputError(
+            f"{name} has {series.tolist()[row]!r}, but the model knows only the levels ",
+            f"{listed(map(repr, levels))}; see ",
+            Row(row),
+            code="unknown_level",
+        )
+    return pd.Series(pd.Categorical.from_codes(codes, levels))
 
 
-def _numbers(name: str, series: Any) -> Any:
-    """Floats, as powers of integers overflow. Booleans stay whole, so that `a & b` works."""
+def each_column(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Change a column, a matrix or a dict of columns, and keep what formulaic knows about it."""
+    from formulaic import FactorValues
+
+    if isinstance(value, FactorValues):
+        changed = each_column(value.__wrapped__, change)
+        return FactorValues(changed, metadata=value.__formulaic_metadata__)
+    if isinstance(value, dict):
+        return {key: change(column) for key, column in value.items()}
+    return change(value)
+
+
+def take(value: Any, rows: Any) -> Any:
+    def of_column(column: Any) -> Any:
+        return column.iloc[rows].reset_index(drop=True) if is_pandas(column) else column[rows]
+
+    return each_column(value, of_column)
+
+
+def gaps_in(value: Any) -> Mask:
     import pandas as pd
 
-    floats = as_floats(f"column {name!r}", series)
-    logical = series.dtype.kind == "b" or isinstance(series.iloc[0], bool)
-    return pd.Series(floats.astype(np.int64) if logical else floats, copy=False)
+    value = getattr(value, "__wrapped__", value)
+    gaps = (
+        np.array([*map(gaps_in, value.values())]).T if isinstance(value, dict) else pd.isna(value)
+    )
+    return np.asarray(gaps if gaps.ndim == 1 else np.any(gaps, axis=1))
+
+
+def as_fitted(name: str, series: Any, seen: Seen) -> Any:
+    """New values of a variable, in the form that the fit had."""
+    factor = in_levels(f"column {name!r}", series, seen.values) if seen.is_factor else None
+    if factor is None or seen.dtype is None:
+        return _plain(series.astype(object)) if is_factor(series) else series
+    return factor.cat.set_categories(seen.dtype.categories, ordered=seen.dtype.ordered)
