@@ -249,13 +249,14 @@ def test_a_term_that_mixes_rows_is_never_carried_to_new_data(term):
         ("relevel(g, ref='s')", "level in quotes"),
         ("ns(k, df=6)", "knots must differ"),
         ("C(g, levels=['p', 'q'])", "outside of the nominated levels"),
+        ("x + stray", "column 'stray' must hold numbers, but holds text such as 'n/a'"),
         ("big", r"beyond 2\*\*53"),
         ("sqrt(big)", r"beyond 2\*\*53"),
     ],
 )
 def test_mistakes_in_a_term_are_named(terms, message):
     with pytest.raises(ValueError, match=message):
-        fg.fit(f"y ~ {terms}", DATA.assign(big=k + 2**60))
+        fg.fit(f"y ~ {terms}", DATA.assign(big=k + 2**60, stray=[*x[1:], "n/a"]))
 
 
 @pytest.mark.parametrize("rows", [12, 2000, 5000])
@@ -264,6 +265,11 @@ def test_an_identifier_is_refused_at_any_length(rows, terms):
     data = {"y": np.arange(rows) % 2, "x": np.arange(rows), "name": [f"n{i}" for i in range(rows)]}
     with pytest.raises(ValueError, match=f"{rows:,} different values.*identifier"):
         fg.fit(f"y ~ {terms}", data)
+
+
+def test_an_identifier_of_repeated_rows_is_named():
+    with pytest.raises(ValueError, match="is column 'name' an identifier"):
+        fg.fit("y ~ .", {"y": [0, 1] * 3000, "name": [f"n{i // 2}" for i in range(6000)]})
 
 
 def test_a_level_for_each_row_of_counts_is_no_identifier():

@@ -97,11 +97,10 @@ def read_covariates(X: Any, rows: int, threads: int | None) -> Covariates:
     return Covariates(names, columns, np.minimum.reduce(lows), np.maximum.reduce(highs))
 
 
-def check_width(columns: int) -> None:
+def check_width(columns: int, suspect: str = "is X transposed?") -> None:
     if columns > MAX_COLUMNS:
         raise ValueError(
-            f"the model has {columns:,} columns and the limit is {MAX_COLUMNS:,}; is X transposed, "
-            "or is an identifier being used as a factor?"
+            f"the model has {columns:,} columns and the limit is {MAX_COLUMNS:,}; {suspect}"
         )
 
 

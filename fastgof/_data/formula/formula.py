@@ -145,7 +145,9 @@ class Formula:
                 levels[factor] = values[factor].cat.categories.tolist()
                 _check_not_identifier(factor, len(levels[factor]), counts.sum() or rows)
         widths = {factor: max(1, len(labels) - 1) for factor, labels in levels.items()}
-        check_width(sum(math.prod(widths.get(f, 1) for f in term) for term in self.terms if term))
+        if widths:
+            width = sum(math.prod(widths.get(f, 1) for f in term) for term in self.terms if term)
+            check_width(width, f"is {_label(max(widths, key=widths.__getitem__))} an identifier?")
         seen = {name: Seen.of(kept(v), counted) for name, v in evaluated.variables.items()}
         fitted = replace(self, seen=seen, levels=levels, memory=evaluated.memory)
         return fitted, fitted._columns(values, rows)

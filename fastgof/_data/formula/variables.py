@@ -18,7 +18,7 @@ class Seen(NamedTuple):
 
     @classmethod
     def of(cls, values: Any, counted: Mask | None = None) -> "Seen":
-        if has_labels(values):
+        if has_labels(values, mixed=True):
             dtype = values.dtype if is_factor(values) else None
             return cls(with_levels(values, counted).cat.categories.tolist(), True, dtype)
         if is_pandas(values):
@@ -51,9 +51,8 @@ def _plain(series: Any) -> Any:
     import pandas as pd
 
     arrow = getattr(series.dtype, "pyarrow_dtype", None)
-    if arrow is not None and hasattr(
-        arrow, "index_type"
-    ):  # a dictionary, whose nulls may be among its values
+    if arrow is not None and hasattr(arrow, "index_type"):
+        # A dictionary, whose nulls may be among its values.
         chunks = series.array.__arrow_array__().chunks
         labels = [chunk.dictionary.to_pylist() for chunk in chunks]
         order = pd.Index([label for some in labels for label in some], object).dropna().unique()
@@ -80,13 +79,14 @@ def _plain(series: Any) -> Any:
     return series.astype(object) if kind == "string" else series
 
 
-def has_labels(values: Any) -> bool:
-    """Whether a column is a factor without being told so: categories or text."""
-    if is_factor(values) or values.dtype.kind not in "OUT":
+def has_labels(values: Any, *, mixed: bool = False) -> bool:
+    """Whether a column holds categories or text; or, with `mixed`, some text among numbers."""
+    if is_factor(values) or values.dtype.kind not in "OUST":
         return is_factor(values)
     import pandas as pd
 
-    return bool(pd.api.types.infer_dtype(values) == "string")
+    kind = pd.api.types.infer_dtype(values)
+    return kind in ("string", "bytes") or (mixed and kind in ("mixed", "mixed-integer"))
 
 
 def computable(series: Any) -> Any:
