@@ -10,8 +10,9 @@ from fastgof._batch.engine import Progress, tally_cluster, tally_table
 from fastgof._batch.plan import Plan, choose_measures, column_names, memory_bytes
 from fastgof._batch.table import build_table
 from fastgof._data.files import FileSource, is_path
-from fastgof._data.files.options import FileOptions
+from fastgof._data.files.file import FileOptions
 from fastgof._data.frames import frame_source, is_dask
+from fastgof._errors import InputError, Option
 from fastgof._kernels.threads import thread_count
 
 _MEMORY_PER_TASK = "512MB"
@@ -51,8 +52,9 @@ def assess_batch(
     Parameters
     ----------
     source : frame, dict of columns, path, or list of paths
-        A pandas, polars, Arrow or Dask frame; or CSV, TSV (also gzipped), Parquet, Excel, Stata or
-        SAS files. A path may be a glob, or a folder of Parquet files.
+        A pandas, polars or Dask frame, or any Arrow table or stream; or CSV, TSV (also gzipped),
+        Parquet, Feather, Excel, Stata, SAS or SPSS files. A path may be a glob, a folder of Parquet
+        files, or "-" for standard input.
     outcome : str
     scores : str or list of str
         Columns of predicted probabilities. For the AUC alone they may be on any scale.
@@ -125,7 +127,8 @@ def assess_batch(
     options = FileOptions(delimiter, decimal, encoding, sheet)
     files = FileSource(source, options, thread_count(threads)) if is_path(source) else None
     if files is None and options != FileOptions():
-        raise ValueError("delimiter, decimal, encoding and sheet are for files, not for frames")
+        given = next(name for name, value in asdict(options).items() if value is not None)
+        raise InputError(Option(given), " is for files, not for frames", code="option")
     notes: list[str] = []
     if on_cluster:
         segments, tallies = tally_cluster(source, plan, notes)

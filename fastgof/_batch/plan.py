@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 from fastgof._batch.adjust import ADJUSTMENTS
+from fastgof._data.labels import check_event
 from fastgof._data.limits import MAX_GROUPS
 from fastgof._data.options import check_choice, check_share, check_whole
 from fastgof._data.outcomes import MISSING_POLICIES
@@ -64,8 +65,7 @@ class Plan:
             raise ValueError("scores must name at least one column")
         if fold(str(self.outcome)) in (fold(str(name)) for name in self.scores):
             raise ValueError(f"{self.outcome!r} is both the outcome and a score")
-        if self.event is not None and self.trials is not None:
-            raise ValueError("event= does not go with trials=, which makes the outcome a count")
+        check_event(self.event, self.trials is not None)
 
     @property
     def columns(self) -> Columns:

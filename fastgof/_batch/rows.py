@@ -9,41 +9,37 @@ from numpy.typing import NDArray
 from fastgof._batch.pieces import Rows
 from fastgof._batch.plan import Plan
 from fastgof._data.columns import NO_FLOATS, Mask, as_floats
-from fastgof._data.keys import combine, meaning
-from fastgof._data.labels import LabelError
+from fastgof._data.keys import combine
+from fastgof._data.labels import LabelError, check_labels, event_among, is_event, meaning
 from fastgof._data.outcomes import Outcomes, read_outcomes
 from fastgof._data.sample import Sample
-from fastgof._data.source import Chunk, Labels, NotANumberError, RowSource, listing, placing_rows
+from fastgof._data.source import Chunk, Labels, NotANumberError, RowSource, placing_rows
+from fastgof._data.totals import without_totals
+from fastgof._errors import InputError, Option, Row
 
 
 class ChunkCounts(NamedTuple):
-    """What a chunk held. Its rows' segment numbers are positions in `keys`."""
+    """What a chunk held, for each of its segments. Its rows' segment numbers count those."""
 
-    keys: list[tuple[Any, ...]]
+    keys: list[Labels]  # a column for each of `by`
     read: NDArray[np.int64]
     dropped: NDArray[np.int64]
     held: NDArray[np.int64]  # rows for the kernels, which are two for a row of trials
-    typed: list[bool]  # for each key column
     outcomes: dict[Any, bool]  # the outcome's labels, and whether each is the event
     graded: list[bool]  # for each score, whether any lies strictly between 0 and 1
 
 
 def checked_chunks(source: RowSource, plan: Plan) -> Iterator[tuple[Rows, ChunkCounts]]:
     try:
-        for chunk in source.read(plan.columns, plan.chunk_rows):
+        for chunk in without_totals(source, plan.columns, plan.chunk_rows, plan.trials):
             yield _check(chunk, plan)
     except NotANumberError as error:
-        if error.column != plan.outcome or plan.trials is not None:
-            raise
-        asked = plan.columns.with_labels(plan.outcome)
-        first = next(source.read(asked, plan.chunk_rows)).labels[plan.outcome]
-        labels = {meaning(value, first.typed): value for value in first.values}
-        if {0, 1} & set(labels):  # a stray cell among numbers
-            raise
-        shown = listing([value for key, value in labels.items() if key is not None])
-        raise ValueError(
-            f"{plan.outcome} has the labels {shown}; say which is the event with event="
-        ) from None
+        if error.column == plan.outcome and plan.trials is None:
+            labels = {meaning(value, error.found.typed): value for value in error.found.values}
+            if not {0, 1} & set(labels):  # words throughout, not a stray cell among numbers
+                words = {value: False for key, value in labels.items() if key is not None}
+                check_labels(plan.outcome, words, None)
+        raise
 
 
 def _check(chunk: Chunk, plan: Plan) -> tuple[Rows, ChunkCounts]:
@@ -52,16 +48,15 @@ def _check(chunk: Chunk, plan: Plan) -> tuple[Rows, ChunkCounts]:
     if plan.event is not None:
         columns[plan.outcome], labels = _mark_events(chunk.labels[plan.outcome], plan.event)
     keys = [chunk.labels[name] for name in plan.by]
-    segments = combine(keys) if keys else Labels(np.zeros(0, np.int64), [()])
-    codes, count = segments.codes, len(segments.values)
-    read = np.bincount(codes, minlength=count) if keys else np.array([chunk.size])
-    complete, kept = read, None
+    codes, keys = combine(keys) if keys else (np.zeros(0, np.int64), [])
+    complete = read = np.bincount(codes) if keys else np.array([chunk.size])
+    kept = None
     if (gaps := _gaps(columns, chunk, plan)) is not None:
         kept = np.flatnonzero(~gaps)
         columns = {name: column[kept] for name, column in columns.items()}
         codes = codes[kept] if keys else codes
-        complete = np.bincount(codes, minlength=count) if keys else np.array([kept.size])
-    with placing_rows(lambda row: chunk.locate(row if kept is None else int(kept[row]))):
+        complete = np.bincount(codes, minlength=read.size) if keys else np.array([kept.size])
+    with placing_rows(chunk.locate, lambda i: chunk.start + (i if kept is None else int(kept[i]))):
         samples = _samples(columns, plan)
     rows: Rows = {"y": samples[0].y} | {f"p{j}": s.scores for j, s in enumerate(samples)}
     copies = samples[0].y.size // max(1, complete.sum())
@@ -70,23 +65,16 @@ def _check(chunk: Chunk, plan: Plan) -> tuple[Rows, ChunkCounts]:
     if keys:
         rows["segment"] = codes if copies == 1 else np.tile(codes, copies)
     graded = [plan.needs_probabilities and sample.scan.variance > 0 for sample in samples]
-    held = complete * copies
-    typed = [key.typed for key in keys]
-    return rows, ChunkCounts(segments.values, read, read - complete, held, typed, labels, graded)
+    return rows, ChunkCounts(keys, read, read - complete, complete * copies, labels, graded)
 
 
 def _mark_events(outcome: Labels, event: Any) -> tuple[NDArray[np.float64], dict[Any, bool]]:
     """1 for the event, 0 for any other label and NaN for none; and the labels that occur."""
-    if np.ndim(event):
-        raise ValueError(f"event must be one label, not {event!r:.60}")
-    occurs = np.bincount(outcome.codes.astype(np.int64) + 1, minlength=len(outcome.values) + 1)[1:]
+    event = event_among(outcome, event)
     marks, labels = np.full(len(outcome.values) + 1, np.nan), {}
-    for i in np.flatnonzero(occurs):
-        label = meaning(outcome.values[i], outcome.typed)
-        if label is not None:
-            # From a command line the event is text, whatever the column holds.
-            loosely = outcome.typed or not isinstance(label, str)
-            marks[i] = labels[label] = bool(label == meaning(event, loosely))
+    for i, value in enumerate(outcome.values.tolist()):
+        if (label := meaning(value, outcome.typed)) is not None:
+            marks[i] = labels[label] = is_event(value, event, outcome.typed)
     return marks[outcome.codes], labels
 
 
@@ -98,9 +86,14 @@ def _gaps(columns: dict[str, NDArray[Any]], chunk: Chunk, plan: Plan) -> Mask | 
         return None
     if plan.missing == "raise":
         name = min(masks, key=lambda name: masks[name].argmax())
-        raise ValueError(
-            f"{name} is missing at {chunk.locate(int(masks[name].argmax()))}; "
-            'pass missing="drop" to leave out such rows'
+        row, remedy = chunk.row(int(masks[name].argmax())), Option("missing", "drop")
+        raise InputError(
+            f"{name} is missing at ",
+            row,
+            "; pass ",
+            remedy,
+            " to leave out such rows",
+            code="missing",
         )
     return np.asarray(np.logical_or.reduce(list(masks.values())))
 
@@ -126,7 +119,7 @@ def _samples(columns: dict[str, NDArray[Any]], plan: Plan) -> list[Sample]:
         )
     except LabelError as error:
         row = int(((y != 0) & (y != 1)).argmax())
-        raise ValueError(f"row {row} has {y[row]:g} for an outcome: {error}") from None
+        raise LabelError(Row(row), f" has {y[row]:g} for an outcome: ", *error.args) from None
     samples = [Sample(outcomes, as_floats(name, columns[name], 1), name, 1) for name in plan.scores]
     for sample in samples:
         if plan.needs_probabilities and sample.scan.outside:

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastgof._data.collect import collect_frame
 from fastgof._data.formula.formula import Formula
-from fastgof._data.keys import meaning
+from fastgof._data.labels import event_among, is_event
 from fastgof._data.sample import read_samples
 from fastgof._data.source import RowSource, fold, placing_rows
 from fastgof._measures.scored import Scored
@@ -30,21 +30,28 @@ def fit_formula(source: RowSource, text: str, **options: Any) -> LogisticFit:
     taken = [fold(name) for name in (outcome, *map(options.get, _NAMING_COLUMNS)) if name]
     formula = Formula.parse(text, names, [name for name in names if fold(name) in taken])
     numbers = [*formula.variables, *filter(None, [formula.trials])]
-    with _reading(source, formula.outcome, numbers, formula.labels, options) as frame:
+    labels, trials = formula.labels, formula.trials
+    with _reading(source, formula.outcome, numbers, labels, options, trials) as frame:
         return fit(formula, frame, **options)
 
 
 @contextmanager
 def _reading(
-    source: RowSource, outcome: str, numbers: list[str], labels: list[str], options: dict[str, Any]
+    source: RowSource,
+    outcome: str,
+    numbers: list[str],
+    labels: list[str],
+    options: dict[str, Any],
+    trials: str | None = None,
 ) -> Iterator[Any]:
     """The columns as a frame. Spells `event` as the file does, and places any error in the file."""
     numbers = [outcome, *numbers, *(options[key] for key in _NAMING_COLUMNS if key in options)]
     event = options.get("event")
-    frame, locate = collect_frame(source, numbers, labels if event is None else [*labels, outcome])
+    labels = labels if event is None else [*labels, outcome]
+    frame, locate, found = collect_frame(source, numbers, labels, options.get("trials", trials))
     if event is not None:
-        found = frame[outcome].dropna().unique().tolist()
-        spellings = (label for label in found if meaning(label, True) == meaning(event, True))
+        column, event = found[outcome], event_among(found[outcome], event)
+        spellings = (x for x in column.values.tolist() if is_event(x, event, column.typed))
         options["event"] = next(spellings, event)
     with placing_rows(locate):
         yield frame

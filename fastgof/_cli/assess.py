@@ -34,7 +34,10 @@ _NOTES_SHOWN = 10
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="CSV, TSV, Parquet, Excel, Stata or SAS; or a glob"
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="CSV, TSV, Parquet, Feather, Excel, Stata, SAS or SPSS; a glob; - for standard input",
     )
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
@@ -135,7 +138,7 @@ def _assess_formula(args: argparse.Namespace) -> object:
 
 def _open(args: argparse.Namespace) -> Any:
     from fastgof._data.files import FileSource
-    from fastgof._data.files.options import FileOptions
+    from fastgof._data.files.file import FileOptions
     from fastgof._kernels.threads import thread_count
 
     options = FileOptions(**_given(args, _FILE_OPTIONS))

@@ -126,7 +126,7 @@ def _plain(value: Any) -> Any:
         return _plain(value.to_dict())
     if hasattr(value, "tolist"):
         return _plain(value.tolist())
-    return str(value)
+    return str(value).removesuffix(" 00:00:00")  # a date is not a time
 
 
 def _as_csv(result: Any) -> str:

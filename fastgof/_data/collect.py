@@ -1,27 +1,33 @@
-"""The columns that a formula names, from files into one pandas DataFrame."""
+"""Some columns of a source, in one pandas DataFrame."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from fastgof._data.files.numbers import looks_numeric
-from fastgof._data.keys import in_order, interpret
-from fastgof._data.source import Chunk, Columns, NotANumberError, RowSource
+from fastgof._data.columns import as_floats
+from fastgof._data.keys import as_array, join_labels
+from fastgof._data.numerals import looks_numeric
+from fastgof._data.source import Columns, Labels, Locate, NotANumberError, RowSource
+from fastgof._data.totals import without_totals
 
 _CHUNK_ROWS = 1 << 20
 
 
+class Collected(NamedTuple):
+    frame: Any
+    locate: Locate
+    labels: dict[str, Labels]
+
+
 def collect_frame(
-    source: RowSource, numbers: Sequence[str], labels: Sequence[str]
-) -> tuple[Any, Callable[[int], str]]:
+    source: RowSource, numbers: Sequence[str], labels: Sequence[str], trials: str | None = None
+) -> Collected:
     """Read `labels` as labels, and `numbers` as numbers unless they turn out to be words.
 
     One bad cell among numbers is an error: it must not turn age into a factor of 60 levels.
-    Also returns a function that says where a row came from.
     """
-    import pandas as pd
-
     columns = Columns(
         tuple(name for name in dict.fromkeys(numbers) if name not in labels),
         tuple(dict.fromkeys(labels)),
@@ -29,7 +35,7 @@ def collect_frame(
     failures: dict[str, NotANumberError] = {}
     while True:
         try:
-            chunks = list(source.read(columns, _CHUNK_ROWS))
+            chunks = list(without_totals(source, columns, _CHUNK_ROWS, trials))
             break
         except NotANumberError as error:
             failures[error.column] = error
@@ -37,36 +43,33 @@ def collect_frame(
     if not chunks:
         raise ValueError("the file has a header but no rows of data")
     data: dict[str, Any] = {
-        name: np.concatenate([c.numbers[name] for c in chunks], dtype=np.float64)
+        name: np.concatenate([as_floats(name, chunk.numbers[name]) for chunk in chunks])
         for name in columns.numbers
     }
-    for name in columns.labels:
-        data[name] = _join_labels(name, chunks, source.notes)
-        if name in failures and data[name].dropna().astype(str).map(looks_numeric).mean() >= 0.5:
+    joined = {
+        name: join_labels(name, [chunk.labels[name] for chunk in chunks], None, source.notes)
+        for name in columns.labels
+    }
+    for name, column in joined.items():
+        if name in failures and _mostly_numbers(column):
             raise failures[name]
+        typed_dates = column.typed and column.values.inferred_type.startswith("datetime")
+        if column.order is not None or typed_dates:  # a column of words is a factor
+            data[name] = pd.Categorical.from_codes(column.codes, column.values)
+        else:
+            data[name] = as_array(column)
     starts = np.cumsum([0, *(chunk.size for chunk in chunks)])
-    places = [chunk.locate for chunk in chunks]
+    places = [(chunk.start, chunk.locate) for chunk in chunks]
 
     def locate(row: int) -> str:
         which = int(starts.searchsorted(row, "right")) - 1
-        return places[which](row - int(starts[which]))
+        start, place = places[which]
+        return place(start + row - int(starts[which]))
 
-    return pd.DataFrame({name: data[name] for name in [*numbers, *labels]}, copy=False), locate
+    frame = pd.DataFrame({name: data[name] for name in [*numbers, *labels]}, copy=False)
+    return Collected(frame, locate, joined)
 
 
-def _join_labels(name: str, chunks: list[Chunk], notes: list[str]) -> Any:
-    import pandas as pd
-
-    values: list[Any] = []
-    runs = []
-    for codes, distinct, _ in (chunk.labels[name] for chunk in chunks):
-        runs.append(codes.astype(np.int64) + len(values) + 1)
-        values += [None, *distinct]
-    codes = np.concatenate(runs)
-    counts = np.bincount(codes, minlength=len(values))
-    used = np.flatnonzero(counts)
-    values = [values[i] for i in used]
-    if any(chunk.labels[name].typed for chunk in chunks):
-        values = interpret(name, values, counts[used], notes)
-    ranks, labels = in_order(values)
-    return pd.Series(labels.take(ranks[np.searchsorted(used, codes)]))
+def _mostly_numbers(column: Labels) -> bool:
+    numeric = np.array([looks_numeric(str(value)) for value in column.values], bool)
+    return bool(numeric.size and numeric[column.codes[column.codes >= 0]].mean() >= 0.5)

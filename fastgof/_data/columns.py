@@ -2,17 +2,21 @@
 
 import sys
 from collections.abc import Mapping
+from decimal import Decimal
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgof._errors import InputError, Option, Row
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.threads import chunks, run
 
 Mask = NDArray[np.bool_]
 
 NO_FLOATS: Floats = np.empty(0)
+WHOLE_FLOATS = 2**53  # beyond it, floats skip whole numbers
 _FLOAT = np.dtype(np.float64)
 
 
@@ -30,23 +34,50 @@ def is_factor(values: Any) -> bool:
 
 
 def to_numpy(name: str, values: Any) -> NDArray[Any]:
-    """An array of any shape, with masked entries as NaN or None."""
+    """An array of any shape, with missing entries as NaN or None.
+
+    It holds Python objects where NumPy's own types would change a value.
+    """
     if type(values) is np.ndarray:
         return values
-    if type(values).__module__ == "polars.series.series":  # several times quicker than asarray
-        return np.asarray(values.to_numpy())
-    if is_pandas(values):
-        return np.asarray(values.values)
-    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
-        numeric = values.dtype.kind in "biuf"
-        return np.where(values.mask, np.nan if numeric else np.array(None), values.data)
+    if type(values).__module__ == "polars.series.series":
+        if values.dtype.is_float():  # several times quicker than asarray
+            return np.asarray(values.to_numpy())
+        values = values.to_arrow() if "128" not in str(values.dtype) else values.to_list()
+    elif is_pandas(values):
+        if type(plain := values.values) is np.ndarray and plain.dtype.kind != "M":
+            return plain
+        if hasattr(getattr(values, "dtype", None), "pyarrow_dtype"):
+            values = plain.__arrow_array__()
+    elif isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        exact = values.dtype.kind in "biuf" and not _beyond_whole_floats(values.compressed())
+        return np.where(values.mask, np.nan if exact else np.array(None), values.data)
+    if type(values).__module__ == "pyarrow.lib" and hasattr(values, "type"):
+        return _from_arrow(values)
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is not a regular array: {error}") from None
-    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+    listed = isinstance(values, list | tuple)
+    if listed and array.dtype.kind == "U":
         return np.asarray(values, dtype=object)  # or a NaN among text would become "nan"
+    if array.dtype.kind == "f" and (listed or is_pandas(values)) and _beyond_whole_floats(array):
+        return np.asarray(values if listed else values.astype(object), dtype=object)
     return array
+
+
+def _from_arrow(values: Any) -> NDArray[Any]:
+    if is_factor(values):  # NumPy would be given some category in place of each null
+        values = values.cast(values.type.value_type)
+    array = np.asarray(values)
+    widened = array.dtype.kind == "f" and "int" in str(values.type)  # to hold the nulls
+    if (widened and _beyond_whole_floats(array)) or getattr(values.type, "tz", None):
+        return np.array(values.to_pylist(), object)
+    return array
+
+
+def _beyond_whole_floats(array: NDArray[Any]) -> bool:
+    return bool(((array >= WHOLE_FLOATS) | (array <= -WHOLE_FLOATS)).any())
 
 
 def as_column(name: str, values: Any) -> NDArray[Any]:
@@ -72,18 +103,47 @@ def is_missing(array: NDArray[Any]) -> Mask:
 
 def as_numbers(name: str, array: NDArray[Any]) -> NDArray[Any]:
     """The same array if it holds real numbers; Python objects become floats, None as NaN."""
-    if array.dtype.kind in "biuf":
+    if array.dtype.kind in "biuf" and array.itemsize <= 8:
         return array
-    if array.dtype.kind == "O":
-        text = next((item for item in array.flat if isinstance(item, str | bytes)), None)
-        if text is not None:
-            raise ValueError(f"{name} must hold numbers, but holds text such as {text!r:.40}")
-        try:
-            return np.where(is_missing(array), np.nan, array).astype(np.float64)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise ValueError(f"{name} must hold real numbers: {error}") from None
-    kind = "text" if array.dtype.kind in "UST" else array.dtype
-    raise ValueError(f"{name} must hold real numbers, not {kind}; convert it first")
+    if array.dtype.kind not in "Of":
+        kind = "text" if array.dtype.kind in "UST" else array.dtype
+        raise ValueError(f"{name} must hold real numbers, not {kind}; convert it first")
+    kinds = set(map(type, array.flat))
+    if any(issubclass(kind, str | bytes) for kind in kinds):
+        text = next(item for item in array.flat if isinstance(item, str | bytes))
+        raise ValueError(f"{name} must hold numbers, but holds text such as {text!r:.40}")
+    gaps = is_missing(array)
+    try:
+        with np.errstate(over="ignore"):
+            floats = np.where(gaps, np.nan, array).astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must hold real numbers: {error}") from None
+    if not kinds <= {float, bool, type(None)}:
+        _check_precision(name, array[~gaps], floats[~gaps])
+    return floats
+
+
+def _check_precision(name: str, exact: NDArray[Any], floats: Floats) -> None:
+    """Refuse integers, decimals or long doubles that would be tied once they are floats."""
+    for value in exact[np.abs(floats) >= WHOLE_FLOATS]:
+        if isinstance(value, Integral | Decimal) and abs(value) > WHOLE_FLOATS:  # type: ignore[operator]
+            raise too_wide_error(name)
+    order = floats.argsort()
+    tied = np.flatnonzero(floats[order[1:]] == floats[order[:-1]])
+    if (exact[order[tied]] != exact[order[tied + 1]]).any():
+        raise InputError(
+            f"{name} holds values that differ only beyond the 16 digits of a float; round them, "
+            "or convert them to floats yourself",
+            code="precision",
+        )
+
+
+def too_wide_error(name: str) -> InputError:
+    return InputError(
+        f"{name} holds integers beyond 2**53, which floats cannot tell apart; "
+        "subtract their minimum first",
+        code="precision",
+    )
 
 
 def as_floats(name: str, values: Any, threads: int | None = None) -> Floats:
@@ -92,11 +152,8 @@ def as_floats(name: str, values: Any, threads: int | None = None) -> Floats:
     if array.dtype == _FLOAT and array.flags.c_contiguous and array.flags.aligned:
         return array
     wide = array.dtype.kind in "iu" and array.itemsize == 8 and array.size
-    if wide and max(int(array.max()), -int(array.min())) > 2**53:
-        raise ValueError(
-            f"{name} holds integers beyond 2**53, which floats cannot tell apart; "
-            "subtract their minimum first"
-        )
+    if wide and max(int(array.max()), -int(array.min())) > WHOLE_FLOATS:
+        raise too_wide_error(name)
     floats = np.empty(array.size)
     run(lambda part: np.copyto(floats[part], array[part]), chunks(array.size), threads)
     return floats
@@ -139,8 +196,12 @@ def check_index(first: Any, second: Any, names: str) -> None:
         )
 
 
-def missing_error(name: str, gaps: Mask) -> ValueError:
-    return ValueError(
-        f"{name} is missing in {np.count_nonzero(gaps):,} of {gaps.size:,} rows, first in row "
-        f'{gaps.argmax()} (counting from 0); pass missing="drop" to leave those rows out'
+def missing_error(name: str, gaps: Mask) -> InputError:
+    return InputError(
+        f"{name} is missing in {np.count_nonzero(gaps):,} of {gaps.size:,} rows, first in ",
+        Row(first := int(gaps.argmax()), f"row {first} (counting from 0)"),
+        "; pass ",
+        Option("missing", "drop"),
+        " to leave those rows out",
+        code="missing",
     )

@@ -1,14 +1,21 @@
-"""Frames in memory: pandas directly; polars, Arrow and the rest through narwhals."""
+"""Rows that a program holds: pandas and Dask frames, and whatever can give Arrow batches."""
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import narwhals as nw
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastgof._data.arrow import Converter, categorical_columns, not_numbers_error
+from fastgof._data.columns import as_numbers, to_numpy
 from fastgof._data.keys import factorize
-from fastgof._data.source import Chunk, Columns, Labels, NotANumberError, RowSource, find_column
+from fastgof._data.source import Chunk, Columns, RowSource, find_column
+
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
 class PandasSource(RowSource):
@@ -21,13 +28,24 @@ class PandasSource(RowSource):
 
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
         series = {name: self._column(name) for name in columns.names}
+        # pandas' own conversions of Arrow columns lose the order and nulls of a dictionary.
+        arrow = Converter(columns, self.name, self._locate)
         for start in range(0, len(self.frame), rows):
             run = {name: column.iloc[start : start + rows] for name, column in series.items()}
-            yield Chunk(
-                {name: self._numbers(name, run[name]) for name in columns.numbers},
-                {name: factorize(run[name]) for name in columns.labels},
-                lambda row, start=start: self._locate(start + row),  # type: ignore[misc]
-            )
+            held = {n: pa.array(run[n]) for n in run if isinstance(run[n].dtype, pd.ArrowDtype)}
+            numbers = {
+                n: arrow.numbers(n, held[n], start) if n in held else self._numbers(n, run[n])
+                for n in columns.numbers
+            }
+            labels = {
+                n: arrow.labels(n, held[n]) if n in held else factorize(n, run[n])
+                for n in columns.labels
+            }
+            yield Chunk(numbers, labels, start, self._locate)
+
+    def cells(self, row: int, columns: Columns, rows: int) -> Iterator[Any]:
+        yield from self.frame.iloc[row]
+        yield from self.frame.index[row : row + 1].to_frame().iloc[0]
 
     def _column(self, name: str) -> Any:
         if name not in self.frame.columns and name in self.frame.index.names:
@@ -38,19 +56,12 @@ class PandasSource(RowSource):
         return f"the row with index {self.frame.index[row : row + 1].tolist()[0]!r} of {self.name}"
 
     def _numbers(self, name: str, column: Any) -> NDArray[Any]:
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-            return np.asarray(column)
-        if column.dtype.kind in "biuf" or not _holds_text_or_times(column):
-            return np.asarray(column.astype("Float64").to_numpy(np.float64, na_value=np.nan))
-        raise _not_numbers(name, self.name, column.dropna().iloc[0])
-
-
-def _holds_text_or_times(column: Any) -> bool:
-    from pandas.api.types import infer_dtype
-
-    values = getattr(column.dtype, "categories", column)
-    numeric = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
-    return infer_dtype(values) not in numeric and bool(column.notna().any())
+        values = getattr(column.dtype, "categories", column)
+        if column.dtype.kind in "biuf" or pd.api.types.infer_dtype(values) in _NUMERIC:
+            return as_numbers(name, to_numpy(name, column))
+        if column.isna().all():
+            return np.full(len(column), np.nan)
+        raise not_numbers_error(name, self.name, factorize(name, column))
 
 
 class DaskSource(RowSource):
@@ -82,7 +93,29 @@ def is_dask(source: Any) -> bool:
     return frames is not None and isinstance(source, frames.DataFrame)
 
 
+class ArrowSource(RowSource):
+    """Any Arrow stream. One that comes from a cursor can be read only once."""
+
+    def __init__(self, frame: Any) -> None:
+        super().__init__()
+        self.frame = frame
+
+    def names(self, expected: Sequence[str]) -> list[str]:
+        return list(pa.RecordBatchReader.from_stream(self.frame).schema.names)
+
+    def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
+        batches = pa.RecordBatchReader.from_stream(self.frame)
+        found = _find(columns, batches.schema.names)
+        categorical = categorical_columns(batches.schema)
+        ordered = [name for name in found if found[name] in categorical]
+        return Converter(columns, "the frame", _locate, ordered=ordered).chunks(
+            batches, found, rows
+        )
+
+
 class NarwhalsSource(RowSource):
+    """A frame that can leave out the columns not asked for, before it computes or exports any."""
+
     def __init__(self, frame: Any) -> None:
         super().__init__()
         self.frame = frame
@@ -91,75 +124,53 @@ class NarwhalsSource(RowSource):
         return list(self.frame.collect_schema().names())
 
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
-        names = self.names(())
-        found = {name: names[find_column(name, names, "the frame")] for name in columns.names}
+        found = _find(columns, self.names(()))
         frame = self.frame.select(list(dict.fromkeys(found.values())))
-        if hasattr(frame, "collect"):
-            frame = frame.collect()
-        for start in range(0, len(frame), rows):
-            run = frame[start : start + rows]
-            yield Chunk(
-                {name: self._numbers(name, run[found[name]]) for name in columns.numbers},
-                {name: self._labels(run[found[name]]) for name in columns.labels},
-                lambda row, start=start: f"row {start + row} of the frame",  # type: ignore[misc]
-            )
-
-    @staticmethod
-    def _numbers(name: str, column: Any) -> NDArray[Any]:
-        import narwhals as nw
-
-        if column.null_count() == len(column):
-            return np.full(len(column), np.nan)
-        if not (column.dtype.is_numeric() or column.dtype == nw.Boolean):
-            raise _not_numbers(name, "the frame", column.drop_nulls().to_list()[0])
-        if column.null_count() or column.dtype == nw.Decimal:
-            column = column.cast(nw.Float64)
-        return np.asarray(column.to_numpy())
-
-    @staticmethod
-    def _labels(column: Any) -> Labels:
-        import narwhals as nw
-        import pandas as pd
-
-        if column.dtype.is_nested():
-            raise ValueError(f"column {column.name!r} holds {column.dtype}, not labels")
-        if column.dtype == nw.Decimal:
-            column = column.cast(nw.Float64)
-        if column.dtype in (nw.Categorical, nw.Enum):
-            column = column.cast(nw.String)
-        if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
-            return factorize(pd.Series(column.to_numpy(), copy=False))
-        values = column.unique().drop_nulls().to_list()
-        if not values:
-            return Labels(np.full(len(column), -1), [])
-        positions = list(range(len(values)))
-        codes = column.replace_strict(values, positions, return_dtype=nw.Int32)
-        return Labels(codes.fill_null(-1).to_numpy(), values)
+        native = frame.to_native()
+        if isinstance(frame, nw.DataFrame):
+            batches = (frame[at : at + rows].to_arrow() for at in range(0, len(frame), rows))
+        elif frame.implementation.is_polars():
+            batches = (batch.to_arrow() for batch in native.collect_batches(chunk_size=rows))
+        elif hasattr(native, "__arrow_c_stream__"):
+            batches = pa.RecordBatchReader.from_stream(native)
+        else:
+            batches = frame.collect().to_arrow().to_batches()
+        return Converter(columns, "the frame", _locate).chunks(batches, found, rows)
 
 
-def _not_numbers(name: str, source: str, example: object) -> NotANumberError:
-    return NotANumberError(
-        f"column {name!r} of {source} holds values such as {example!r:.60}, not numbers", name
-    )
+def _find(columns: Columns, names: list[str]) -> dict[str, str]:
+    return {name: names[find_column(name, names, "the frame")] for name in columns.names}
+
+
+def _locate(row: int) -> str:
+    return f"row {row} of the frame"
 
 
 def frame_source(source: Any) -> RowSource:
-    """A table over a frame of any library, or over a dict of columns."""
-    import pandas as pd
-
+    """The rows of a frame of any library, of an Arrow stream, or of a dict of columns."""
     if isinstance(source, Mapping):
-        source = pd.DataFrame(source, copy=False)
+        source = pd.DataFrame({name: _as_pandas(name, source[name]) for name in source}, copy=False)
     if isinstance(source, pd.DataFrame):
         return PandasSource(source)
     if is_dask(source):
         return DaskSource(source)
-
-    import narwhals as nw
-
     frame = nw.from_native(source, pass_through=True)
-    if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        raise ValueError(
-            "source must be a pandas, polars, Arrow or Dask frame, a dict of columns, or the path "
-            f"of a file, not a {type(source).__name__}"
-        )
-    return NarwhalsSource(frame)
+    if isinstance(frame, nw.DataFrame | nw.LazyFrame) and not isinstance(source, pa.Table):
+        return NarwhalsSource(frame)
+    if hasattr(source, "__arrow_c_stream__") and not hasattr(source, "dtype"):
+        return ArrowSource(source)
+    raise ValueError(
+        "source must be a pandas, polars or Dask frame, an Arrow table or stream, a dict of "
+        f"columns, or the path of a file, not a {type(source).__name__}"
+    )
+
+
+def _as_pandas(name: str, column: Any) -> Any:
+    """A column of a dict, where pandas would take it through floats or drop its order."""
+    if type(column).__module__ == "polars.series.series":
+        column = column.to_arrow()
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return pd.arrays.ArrowExtensionArray(column)
+    if isinstance(column, list | tuple | np.ma.MaskedArray) and np.ndim(column) == 1:
+        column = to_numpy(name, column)
+    return column

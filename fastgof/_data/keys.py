@@ -1,120 +1,140 @@
-"""Labels and segment keys: the same value gets the same number in every chunk."""
+"""Labels and segment keys: numbered in each chunk, then joined and put in order."""
 
-import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from fastgof._data.source import Labels, fold, trim
-
-MISSING_MARKS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null")
-
-_PLAIN_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
-_PLAIN_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]*[1-9]")
+from fastgof._data.source import Labels
+from fastgof._data.spellings import interpret
 
 
-def factorize(column: Any, *, typed: bool = False) -> Labels:
+def factorize(name: str, column: Any) -> Labels:
     """Number the distinct values of a pandas Series."""
-    import pandas as pd
-
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return Labels(column.cat.codes.to_numpy(), column.cat.categories.tolist(), typed)
+        categories = column.cat.categories
+        return pick(Labels(column.cat.codes.to_numpy(), categories, order=categories))
     try:
         codes, values = column.factorize()
     except (TypeError, NotImplementedError) as error:
         raise ValueError(
-            f"a column of labels must hold one plain value in each row: {error}"
+            f"column {name!r} must hold one plain value in each row to serve as labels: {error}"
         ) from None
-    return Labels(codes, values.tolist(), typed)
+    return Labels(codes, values)
 
 
-def combine(columns: Sequence[Labels]) -> Labels:
-    """Number the combinations that occur. Each value is a tuple, with None for a missing part."""
-    import pandas as pd
+def pick(labels: Labels, rows: Any = slice(None)) -> Labels:
+    """Some rows, with only the values that occur in them."""
+    codes, used = _renumber(labels.codes[rows].astype(np.int64) + 1, len(labels.values) + 1)
+    if used.size and used[0] == 0:
+        codes, used = codes - 1, used[1:]
+    return labels._replace(codes=codes, values=labels.values.take(used - 1))
 
-    codes = np.zeros(len(columns[0].codes), np.int64)
-    keys: list[tuple[Any, ...]] = [()]
+
+def combine(columns: Sequence[Labels]) -> tuple[NDArray[np.int64], list[Labels]]:
+    """Number the combinations that occur. Also returns the columns with a row for each."""
+    codes, count = np.zeros(len(columns[0].codes), np.int64), 1
+    parts: list[NDArray[np.int64]] = []
     for column in columns:
-        values = [None, *column.values]
-        codes *= len(values)
+        choices = len(column.values) + 1
+        codes *= choices
         codes += column.codes
         codes += 1
-        if len(keys) * len(values) <= codes.size:  # dense enough to count without hashing
-            occurs = np.bincount(codes) > 0
-            seen, codes = np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(codes)
-        else:
-            codes, seen = pd.factorize(codes)
-        before, last = np.divmod(seen, len(values))
-        keys = [(*keys[i], values[j]) for i, j in zip(before.tolist(), last.tolist(), strict=True)]
-    return Labels(codes, keys)
+        codes, seen = _renumber(codes, count * choices)
+        before, last = np.divmod(seen, choices)
+        parts, count = [*(part[before] for part in parts), last - 1], seen.size
+    return codes, [column._replace(codes=part) for column, part in zip(columns, parts, strict=True)]
 
 
-def interpret(name: str, texts: Sequence[Any], counts: Any, notes: list[str]) -> list[Any]:
-    """What each typed label stands for, given how many rows carry it.
+def _renumber(codes: NDArray[np.int64], bound: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each code's rank among those that occur, and those."""
+    if bound > 4 * codes.size:  # too sparse to count
+        ranks, seen = pd.factorize(codes, sort=True)
+        return ranks, seen
+    occurs = np.bincount(codes) > 0
+    return (np.cumsum(occurs) - 1).take(codes), np.flatnonzero(occurs)
 
-    Spellings that differ only in spaces or letter case become the commonest of them. A column
-    becomes numbers only if nothing is lost by that, so 007 stays as typed.
+
+def join_labels(name: str, parts: list[Labels], counts: Any, notes: list[str]) -> Labels:
+    """One column from its parts, with its values read and in order. It uses up `parts`.
+
+    `counts` says how many rows of the source each of its rows stands for, if not one.
     """
-    rows: dict[str, int] = {}
-    spellings = [trim("" if text is None else str(text)) for text in texts]
-    for spelling, count in zip(spellings, counts, strict=True):
-        rows[spelling] = rows.get(spelling, 0) + int(count)
-    marks = {fold(spelling) for spelling in rows}.intersection(MISSING_MARKS)
-    if "na" in marks and len(marks) > 1 and any(map(_is_word, rows)):
-        marks.remove("na")  # missing is spelled another way, so this may well be Namibia
-        notes.append(f"{name}: NA was kept as a label, since missing is spelled another way")
-    commonest: dict[str, str] = {}
-    for spelling in sorted(rows, key=lambda spelling: (-rows[spelling], spelling)):
-        if fold(spelling) in marks:
-            if spelling:
-                notes.append(f"{name}: {spelling!r} was read as missing")
-        elif (kept := commonest.setdefault(fold(spelling), spelling)) != spelling:
-            notes.append(f"{name}: {spelling!r} was read as {kept!r}")
-    meanings = dict(zip(commonest, _as_values(list(commonest.values())), strict=True))
-    return [meanings.get(fold(spelling)) for spelling in spellings]
+    typed = any(part.typed for part in parts)
+    orders = (part.order for part in parts if part.order is not None)
+    order, words = max(orders, key=len, default=None), parts[-1].words
+    starts = np.cumsum([0, *(len(part.values) for part in parts)])
+    codes = np.concatenate(
+        [np.where(p.codes < 0, -1, p.codes + at) for p, at in zip(parts, starts, strict=False)]
+    )
+    values = _end_to_end([part.values for part in parts])
+    parts.clear()
+    if typed:
+        codes, values = _ranked(codes, values.astype(str))
+        rows = np.bincount(codes + 1, counts, len(values) + 1)[1:]
+        values = interpret(name, values, rows, notes)
+    codes, values = _ranked(codes, values)
+    if order is not None:
+        places = pd.Index(np.asarray(order)).drop_duplicates().get_indexer(values)
+        if (places >= 0).all():  # or the parts have different categories, and so no one order
+            codes, values = _recoded(codes, places.argsort().argsort()), values[places.argsort()]
+        else:
+            order = None
+    return Labels(codes, _usual_type(values), typed, order, words)
 
 
-def meaning(value: Any, typed: bool) -> Any:
-    """What one outcome label stands for: None if missing, else a number if it spells one."""
-    if not (typed and isinstance(value, str)):
-        return value
-    text = fold(value)
-    if text in MISSING_MARKS:
-        return None
-    if re.fullmatch(r"[+-]?[0-9]+(\.0*)?", text):
-        return int(text.partition(".")[0])
-    return {"true": True, "false": False}.get(text, text)
+def as_array(labels: Labels) -> Any:
+    """The label of each row, as a pandas array."""
+    values = labels.values.to_series()
+    if values.dtype.kind in "biuf" and (labels.codes < 0).any():
+        values = values.convert_dtypes()  # so that whole numbers stay whole beside a missing one
+    return values.array.take(labels.codes, allow_fill=True)
 
 
-def _is_word(spelling: str) -> bool:
-    return fold(spelling) not in MISSING_MARKS and not _PLAIN_INTEGER.fullmatch(spelling)
+def _end_to_end(parts: list[Any]) -> Any:
+    parts = [part for part in parts if len(part)] or [pd.Index([], dtype=object)]
+    if len({part.dtype for part in parts}) > 1:  # a common type might not hold them all exactly
+        return pd.Index(np.concatenate([part.astype(object) for part in parts]), dtype=object)
+    return parts[0].append(parts[1:])
 
 
-def _as_values(spellings: list[str]) -> list[Any]:
-    if all(fold(text) in ("true", "false") for text in spellings):
-        return [fold(text) == "true" for text in spellings]
-    if all(map(_PLAIN_INTEGER.fullmatch, spellings)):
-        return [int(text.removesuffix(".0")) for text in spellings]
-    if all(_PLAIN_INTEGER.fullmatch(text) or _PLAIN_DECIMAL.fullmatch(text) for text in spellings):
-        numbers = [float(text) for text in spellings]
-        if all(repr(x) in (text, text + ".0") for x, text in zip(numbers, spellings, strict=True)):
-            return numbers
-    return spellings
+def _ranked(codes: NDArray[np.int64], values: Any) -> tuple[NDArray[np.int64], Any]:
+    """The same rows, with each value once and in order."""
+    if values.dtype == object:
+        ranks, distinct = pd.factorize(values, sort=True)
+        return _recoded(codes, ranks), distinct
+    # Sorting holds long keys twice, where a hash table would hold them three or four times.
+    order = values.argsort()
+    order = order[~values.isna()[order]]
+    values, ranks = values.take(order), np.full(len(values), -1)
+    fresh = np.ones(len(values), bool)
+    fresh[1:] = values[1:] != values[:-1]
+    ranks[order] = fresh.cumsum() - 1
+    return _recoded(codes, ranks), values if fresh.all() else values[fresh]
 
 
-def in_order(values: Sequence[Any]) -> tuple[NDArray[np.int64], Any]:
-    """Each value's rank among the distinct ones, missing last, and those as a pandas array."""
-    import pandas as pd
+def _recoded(codes: NDArray[np.int64], numbers: NDArray[Any]) -> NDArray[np.int64]:
+    return np.append(numbers, -1).astype(np.int64)[codes]
 
-    ranks, distinct = pd.factorize(np.fromiter(values, object, len(values)), sort=True)
-    labels = pd.Series(distinct.tolist())
-    if pd.api.types.infer_dtype(labels) == "date":  # as they come from Parquet
-        labels = labels.astype("datetime64[us]")
-    if (ranks < 0).any():
-        ranks[ranks < 0] = len(labels)
-        if labels.dtype.kind in "biuf":  # so that whole numbers stay whole beside a missing one
-            labels = labels.convert_dtypes()
-        labels = labels.reindex(range(len(labels) + 1))
-    return ranks.astype(np.int64), labels.array
+
+def _usual_type(values: Any) -> Any:
+    """The same values in the type that they would have from any other container."""
+    if values.dtype == pd.Index([""]).dtype and values.inferred_type == "string":
+        return values
+    if values.dtype in (np.int64, np.float64):
+        return values
+    items = values.tolist()
+    if values.inferred_type == "decimal":
+        if all(item.is_finite() and item == int(item) for item in items):
+            items = list(map(int, items))
+        elif all(Decimal(repr(float(item))) == item for item in items):
+            items = list(map(float, items))
+    values = pd.Index(items, tupleize_cols=False)
+    if values.inferred_type == "date":
+        return values.astype("datetime64[us]")
+    if isinstance(values, pd.DatetimeIndex) and not values.nanosecond.any():
+        return values.as_unit("us")
+    return values if values.tolist() == items else pd.Index(items, dtype=object)

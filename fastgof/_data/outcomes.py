@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgof._data.columns import NO_FLOATS, Mask, as_floats, index_of, missing_error
-from fastgof._data.labels import as_binary
+from fastgof._data.labels import as_binary, check_event
 from fastgof._data.limits import MAX_TOTAL_WEIGHT
 from fastgof._data.options import check_choice
+from fastgof._errors import InputError, Row
 from fastgof._kernels.jit import Bytes, Floats, Ints
 from fastgof._kernels.scan import scan_counts
 
@@ -56,14 +57,13 @@ def read_outcomes(
 ) -> Outcomes:
     """Check aligned columns. `companions` marks the missing values of the caller's own columns."""
     check_choice("missing", missing, MISSING_POLICIES)
+    check_event(event, trials is not None)
     gaps = dict(companions)
     binary, subjects = NO_BYTES, 1.0
     if trials is None:
         binary, absent = as_binary(name, y, event, threads)
         if absent is not None:
             gaps[name] = absent
-    elif event is not None:
-        raise ValueError(f"event= does not go with trials=, which makes {name} a count of events")
     outcomes = Outcomes(binary, NO_FLOATS, NO_FLOATS, NO_FLOATS)
     if weights is not None:
         outcomes.weights, subjects = _read_counts("weights", weights, fractional, gaps, threads)
@@ -71,10 +71,12 @@ def read_outcomes(
         outcomes.events, _ = _read_counts(name, y, False, gaps, threads)
         outcomes.trials, subjects = _read_counts("trials", trials, False, gaps, threads)
         if (excess := outcomes.events > outcomes.trials).any():
-            row = excess.argmax()
-            raise ValueError(
-                f"{name} counts events, so it cannot exceed trials, but row {row} has "
-                f"{outcomes.events[row]:g} in {outcomes.trials[row]:g}"
+            row = int(excess.argmax())
+            raise InputError(
+                f"{name} counts events, so it cannot exceed trials, but ",
+                Row(row),
+                f" has {outcomes.events[row]:g} in {outcomes.trials[row]:g}",
+                code="counts",
             )
     if gaps:
         outcomes = _without_gaps(outcomes, gaps, missing)
@@ -99,15 +101,17 @@ def _read_counts(
     if not invalid and (fractional or not fractions):
         return counts, total
     if (bad := (counts < 0) | np.isinf(counts)).any():
-        row = bad.argmax()
-        raise ValueError(
-            f"{name} must be finite and not negative, but row {row} is {counts[row]:g}"
-        )
+        row = int(bad.argmax())
+        rule = f"{name} must be finite and not negative, but "
+        raise InputError(rule, Row(row), f" is {counts[row]:g}", code="counts")
     if not fractional and (bad := counts > np.floor(counts)).any():
-        row = bad.argmax()
-        raise ValueError(
-            f"{name} must count subjects in whole numbers, but row {row} is {float(counts[row])}; "
-            "tests and intervals are not valid with proportions or sampling weights"
+        row = int(bad.argmax())
+        raise InputError(
+            f"{name} must count subjects in whole numbers, but ",
+            Row(row),
+            f" is {float(counts[row])}; tests and intervals are not valid with proportions or "
+            "sampling weights",
+            code="counts",
         )
     gaps[name] = np.isnan(counts)
     return counts, total

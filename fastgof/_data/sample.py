@@ -18,6 +18,7 @@ from fastgof._data.columns import (
 )
 from fastgof._data.labels import LabelError
 from fastgof._data.outcomes import Outcomes, read_outcomes
+from fastgof._errors import InputError, Row
 from fastgof._kernels.jit import Bytes, Floats, Ints
 from fastgof._kernels.scan import scan_scores, weighted_totals
 from fastgof._kernels.threads import CHUNK_ROWS, chunks, run, thread_count
@@ -96,7 +97,12 @@ class Sample:
         codes = self.outcomes.take(codes).astype(np.int64, copy=False)
         if codes.min() < 0:
             row = self.input_row(codes.argmin())
-            raise ValueError(f"the grouping column is missing in row {row}; give every row a label")
+            raise InputError(
+                "the grouping column is missing in ",
+                Row(row),
+                "; give every row a label",
+                code="missing",
+            )
         present = np.bincount(codes, minlength=len(names)) > 0
         codes = (present.cumsum() - 1)[codes]
         return np.tile(codes, self.y.size // self._rows), names[present].tolist()
@@ -120,11 +126,13 @@ class Sample:
         if self.scan.outside:
             row = ((self.scores < 0) | (self.scores > 1)).argmax()
             percent = self.scores.min() >= 0 and self.scores.max() <= 100
-            raise ValueError(
-                f"{self.name} must hold probabilities from 0 to 1, but row {self.input_row(row)} "
-                f"is {float(self.scores[row])}; "
+            raise InputError(
+                f"{self.name} must hold probabilities from 0 to 1, but ",
+                Row(self.input_row(row)),
+                f" is {float(self.scores[row])}; "
                 + ("divide percentages by 100, and " if percent else "")
-                + "turn log-odds into probabilities with scipy.special.expit"
+                + "turn log-odds into probabilities with scipy.special.expit",
+                code="not_probabilities",
             )
         if self.scan.variance == 0:
             raise ValueError(
@@ -178,8 +186,9 @@ def read_samples(
         name, p = next(iter(columns.items()))
         if np.isin(p[~np.isnan(p)], (0, 1)).all():
             raise LabelError(
-                f"{error}. As {name} holds only 0 and 1, the arguments may be swapped: the "
-                "outcome comes first"
+                *error.args,
+                f". As {name} holds only 0 and 1, the arguments may be swapped: the "
+                "outcome comes first",
             ) from None
         raise
     samples = [Sample(outcomes, outcomes.take(p), name, threads) for name, p in columns.items()]

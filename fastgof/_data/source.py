@@ -1,28 +1,38 @@
 """A source of rows, which can be read by column name, a chunk at a time."""
 
 import difflib
-import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgof._errors import InputError, Option, Row
+
+MISSING_MARKS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null")
+
 _NAMES_SHOWN = 12
-_ROW = re.compile(r"\brow (\d+)(?: \(counting from 0\)|(?= is | has ))")
+
+Locate = Callable[[int], str]
+"""Words for where a row is, such as "line 7 of scores.csv"."""
 
 
 class Labels(NamedTuple):
-    """A column of labels, as positions in the list of its distinct values. Missing is -1."""
+    """A column of labels, as positions among its distinct values. Missing is -1."""
 
     codes: NDArray[np.integer[Any]]
-    values: list[Any]
+    values: Any
+    """A pandas Index of the values that occur."""
     typed: bool = False
     """Typed text, in which spaces, letter case and marks such as NA have yet to be read."""
+    order: Any = None
+    """The categories in their own order, if they have one: an Index or an Arrow array."""
+    words: Mapping[Any, str] | None = None
+    """The label of each code, if the file stores codes with value labels."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +58,17 @@ class Chunk:
 
     numbers: dict[str, NDArray[Any]]
     labels: dict[str, Labels]
-    locate: Callable[[int], str]
-    """Words for where a row of this chunk is, such as "line 7 of scores.csv"."""
+    start: int
+    """The position of its first row in its frame or file, which is what `locate` takes."""
+    locate: Locate
 
     @property
     def size(self) -> int:
         return len([*self.numbers.values(), *(column.codes for column in self.labels.values())][0])
+
+    def row(self, position: int) -> Row:
+        """One of its rows, for a message."""
+        return Row(self.start + position, self.locate(self.start + position))
 
 
 class RowSource(ABC):
@@ -70,22 +85,37 @@ class RowSource(ABC):
     def names(self, expected: Sequence[str]) -> list[str]:
         """Every column's name. The `expected` ones help to find a file's header."""
 
+    def cells(self, row: int, columns: Columns, rows: int) -> Iterator[Any]:
+        """What one row holds in any column. This reads the source again for each, so is slow."""
+        for name in self.names(columns.names):
+            position = row
+            with suppress(ValueError):  # the column holds no labels, or shares its name
+                for chunk in self.read(columns.with_labels(name), rows):
+                    if position < chunk.size:
+                        if (code := chunk.labels[name].codes[position]) >= 0:
+                            yield chunk.labels[name].values[code]
+                        break
+                    position -= chunk.size
 
-class NotANumberError(ValueError):
-    """A column that should hold numbers holds something else."""
 
-    def __init__(self, message: str, column: str = "") -> None:
-        super().__init__(message)
-        self.column = column
+class NotANumberError(InputError):
+    """A column that should hold numbers holds something else: `found`, in the chunk at fault."""
+
+    def __init__(self, *parts: str | Row | Option, column: str = "", found: Any = None) -> None:
+        super().__init__(*parts, code="not_a_number")
+        self.column, self.found = column, found
 
 
 @contextmanager
-def placing_rows(locate: Callable[[int], str]) -> Iterator[None]:
-    """Checks of arrays name a row by its position. Say instead where it is in the source."""
+def placing_rows(locate: Locate, position: Callable[[int], int] = int) -> Iterator[None]:
+    """Checks of arrays name a row by its index. Say instead where it is in the source."""
     try:
         yield
-    except ValueError as error:
-        error.args = (_ROW.sub(lambda found: locate(int(found[1])), str(error), count=1),)
+    except InputError as error:
+        error.args = tuple(
+            Row(position(part.position)) if isinstance(part, Row) else part for part in error.args
+        )
+        error.placed(locate)
         raise
 
 

@@ -1,213 +1,170 @@
-"""CSV, TSV and their kin, plain or gzipped.
+"""CSV, TSV and their kin, plain or gzipped, in one pass and a block of lines at a time.
 
-DuckDB reads the file in place, strictly and guessing nothing. A file that it rejects goes through
-Python's slower `csv` module, which either writes a tidy copy or names the line that is wrong.
+Python's `csv` module says what the lines mean. A block that is regular, as nearly all are, means
+the same to Arrow, which splits it twenty times as fast.
 """
 
 import csv
 import gzip
 import io
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice, pairwise
 from typing import IO, Any
 
-from fastgof._data.files import layout, numbers
-from fastgof._data.files.query import Session, fetch_chunks, first_line
-from fastgof._data.source import Chunk, Columns, NotANumberError, find_column
+import pyarrow as pa
 
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_ENCODING_SAMPLE = 1 << 24
-_READ_IN_PLACE = ("utf-8", "utf-8-sig")
-_PLAIN_NUMBERS, _IN_PLACE, _TIDIED = range(3)
-_EMPTY = "coalesce({0}, '') < '!' AND coalesce(trim({0}), '') = ''"
+from fastgof._data.arrow import Converter
+from fastgof._data.files.blocks import Block, BlockReader
+from fastgof._data.files.file import ENCODING_SAMPLE, File
+from fastgof._data.files.layout import HEAD_LINES, HEADER_WITHIN, Layout, find_header, is_blank
+from fastgof._data.source import Chunk, Columns
+from fastgof._data.totals import check_last_row
+from fastgof._errors import InputError, Row
+
+_DELIMITERS = ",;\t| "
+_LONGEST_FIELD = 1 << 26
+
+Record = tuple[int, list[str]]  # the line that a row starts on, and its fields
 
 
 class DelimitedFile:
-    unit = "line"
-
-    def __init__(self, path: Path, name: str, session: Session, expected: Sequence[str]) -> None:
-        self.path, self.name, self.session = path, name, session
-        with path.open("rb") as file:
-            self.gzipped = file.read(2) == b"\x1f\x8b"
-        self.encoding = self._encoding()
+    def __init__(self, file: File, expected: Sequence[str]) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
+        self.file = file
+        with self._bytes() as data:
+            self.encoding = file.encoding(data.read(ENCODING_SAMPLE))
         with self._text() as text:
-            lines = list(islice(text, layout.HEAD_LINES))
-            if layout.is_blank(lines):
-                raise ValueError(f"{name} is empty")
-            self.layout = layout.find_layout(lines, expected, self._delimiter())
-        self.is_short = len(lines) < layout.HEAD_LINES
-        # DuckDB would take the quotation marks of a padded field for part of its text.
-        self.is_padded = self.layout.delimiter == " " or '  "' in "".join(lines)
+            lines = list(islice(text, HEAD_LINES))
+            if is_blank(lines):
+                raise ValueError(f"{file.name} is empty")
+            candidates = file.options.delimiter or _DELIMITERS
+            splits = {mark: list(islice(_split(lines, mark), HEADER_WITHIN)) for mark in candidates}
+            mark, top = find_header(splits, expected)
+            rows = list(_split(lines, mark))
+        self.layout = Layout(file, file.name, "line", mark, rows[:top], rows[top], rows[top + 1 :])
+        self._starts: list[tuple[int, int]] = []  # the first row and line of each block read so far
 
     def names(self) -> list[str]:
-        return [name.strip() for name in self.layout.header if name.strip()]
+        return self.layout.names()
 
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
-        import duckdb
+        positions = self.layout.positions(columns)
+        converter = self.layout.converter(columns, positions, self._locate)
+        # One block behind, so that a row of totals is named as such and not as a bad outcome.
+        for (start, arrays), _ in pairwise(
+            chain(self._arrays(converter, positions, rows), [(0, {})])
+        ):
+            for at in range(0, len(arrays[columns.names[0]]), rows):
+                yield converter.chunk({n: a[at : at + rows] for n, a in arrays.items()}, start + at)
 
-        header = self.layout.header[: self.layout.width]
-        positions = {name: find_column(name, header, self.name) for name in columns.names}
-        self._check_surroundings(columns)
-        done = 0
-        for way in self._ways([positions[name] for name in columns.numbers]):
-            try:
-                result = self._query(columns, positions, way, done)
-                for chunk in fetch_chunks(result, columns, rows, columns.labels, self.locate, done):
-                    done += chunk.size
-                    yield chunk
-                return
-            except duckdb.Error as error:
-                if found := numbers.unreadable_cell(str(error)):
-                    column = columns.numbers[found[0]]
-                    raise self._not_a_number(column, positions[column], found[1]) from None
-                if way == _TIDIED:
-                    raise ValueError(f"cannot read {self.name}: {first_line(error)}") from None
-
-    def locate(self, row: int) -> str:
-        line, _ = next(islice(self._records(), row, None))
-        return self._place(line)
-
-    def _place(self, line: int) -> str:
-        return f"{self.unit} {line} of {self.name}"
-
-    def _encoding(self) -> str:
-        if self.session.options.encoding:
-            return self.session.options.encoding
-
-        import chardet
-
-        with self._bytes() as file:
-            sample = file.read(_ENCODING_SAMPLE)
-        found = chardet.detect(sample, max_bytes=_ENCODING_SAMPLE, include_encodings=_ENCODINGS)
-        if found["encoding"] is None:
-            raise ValueError(
-                f"{self.name} is not text, Parquet, Excel, Stata or SAS; if it is text with "
-                "control characters in it, name its encoding, as in encoding='utf-8'"
-            )
-        return found["encoding"].lower().replace("ascii", "utf-8")
-
-    def _delimiter(self) -> str | None:
-        return self.session.options.delimiter
-
-    def _notation(self, position: int) -> numbers.Notation:
-        if decimal := self.session.options.decimal:
-            return numbers.Notation.with_decimal(decimal)
-        return self.layout.notation(position)
-
-    def _check_surroundings(self, columns: Columns) -> None:
-        if len("".join(self.layout.header).splitlines()) > 1:
-            next(self._records(), None)  # fails if a stray quotation mark has swallowed rows
-        layout.check_nothing_above(self.layout, columns.numbers, self.name)
-        if self.is_short:
-            layout.check_no_total(self.layout, self.name)
-        if not all(map(layout.is_blank, self.layout.above)):
-            header = self._place(len(self.layout.above) + 1)
-            self.session.notes.append(f"the header is {header}; what is above it was skipped")
-
-    def _ways(self, positions: list[int]) -> list[int]:
-        """The ways to try, quickest first. Each takes over at the row where the last gave up."""
-        if self.encoding not in _READ_IN_PLACE or self.layout.above or self.is_padded:
-            return [_TIDIED]
-        plain = all(self._notation(position).decimal == "." for position in positions)
-        return [_PLAIN_NUMBERS] * plain + [_IN_PLACE, _TIDIED]
-
-    def _query(self, columns: Columns, positions: dict[str, int], way: int, skip: int) -> Any:
-        numeric = [positions[name] for name in columns.numbers]
-        labels = [positions[name] for name in columns.labels]
-        plain = set(numeric) - set(labels) if way == _PLAIN_NUMBERS else set()
-        fields = [
-            f"c{i}" if i in plain else numbers.as_number(f"c{i}", self._notation(i), tag)
-            for tag, i in enumerate(numeric)
-        ] + [f"c{i}" for i in labels]
-        if way == _TIDIED:
-            kept = sorted({*numeric, *labels})
-            path, delimiter, gzipped, check = self._tidy_copy(kept), ",", False, "true"
-        else:
-            kept = list(range(self.layout.width))
-            path, delimiter, gzipped = self.path, self.layout.delimiter, self.gzipped
-            # A row of bare delimiters is no row. Only the tidy copy looks at every field to tell.
-            empty = [f"c{i} IS NULL" for i in plain]
-            empty += [
-                _EMPTY.format(f"c{i}")
-                for i in dict.fromkeys([*numeric, *labels, 0])
-                if i not in plain
-            ]
-            check = f"if({' AND '.join(empty)}, error('a blank row'), true)"
-        types = ", ".join(f"c{i}: '{'DOUBLE' if i in plain else 'VARCHAR'}'" for i in kept)
-        query = f"""
-            SELECT {", ".join(fields)}
-            FROM read_csv(
-                ?, delim = ?, compression = ?, columns = {{{types}}}, header = true,
-                quote = '"', escape = '"', auto_detect = false, strict_mode = true,
-                hive_partitioning = false)
-            WHERE {check} {f"OFFSET {skip}" if skip else ""}"""
-        return self.session.execute(query, path, delimiter, "gzip" if gzipped else "none")
-
-    def _tidy_copy(self, positions: list[int]) -> Path:
-        path = self.session.scratch / "tidy.csv"
-        with path.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-            writer.writerow(positions)
-            writer.writerows([row[i] for i in positions] for _, row in self._records())
-        return path
-
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row of data, with the line that it starts on."""
-        fewest, most = self.layout.width, len(self.layout.header)
+    def _arrays(
+        self, converter: Converter, positions: dict[str, int], rows: int
+    ) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The position of each block's first row, and its columns."""
+        start, last = 0, list[str]()
         with self._text() as text:
-            titles = layout.split(text, self.layout.delimiter)
-            list(islice(titles, len(self.layout.above)))
-            reader = layout.split(text, self.layout.delimiter, strict=True)
-            line = titles.line_num + 1
-            try:
-                next(reader)  # the header
-                line += reader.line_num
-                for row in reader:
-                    if not layout.is_blank(row):
-                        if len(row) < fewest or not layout.is_blank(row[most:]):
-                            raise self._ragged(line, len(row))
-                        yield line, row
-                    line = titles.line_num + reader.line_num + 1
-            except csv.Error as error:
-                raise ValueError(
-                    f"{self._place(line)} has a quotation mark that is not closed where its field "
-                    f"ends ({error}); close it, and double any that is part of the text"
-                ) from None
+            line = self._skip_header(text)
+            blocks = BlockReader(self.layout, converter, positions).read(text, rows, line)
+            for block in blocks:
+                self._starts.append((start, block.first))
+                arrays = block.arrays
+                if arrays is None:
+                    cells: dict[str, list[str]] = {name: [] for name in positions}
+                    for _, last in self._block_records(block, blocks, start):
+                        for name, position in positions.items():
+                            cells[name].append(last[position])
+                    arrays = {name: pa.array(cells[name], pa.large_string()) for name in cells}
+                elif tail := block.text.rstrip("\n").rpartition("\n")[2]:
+                    last = next(_split([tail], self.layout.delimiter))
+                yield start, arrays
+                start += len(next(iter(arrays.values())))
+        check_last_row(last, start - 1, lambda: self._placed_records(0))
 
-    def _ragged(self, line: int, fields: int) -> ValueError:
-        remedy = "complete or delete it"
-        if fields > self.layout.width:
+    def _block_records(self, block: Block, later: Iterator[Block], row: int) -> Iterator[Record]:
+        """The rows of a block, and of any later ones that a quoted field runs on into."""
+        end = block.end
+
+        def lines() -> Iterator[str]:
+            nonlocal end
+            for part in chain([block], later):
+                end = part.end
+                yield from io.StringIO(part.text)
+
+        for line, following, fields in self._records(lines(), block.first, row):
+            if fields:
+                yield line, fields
+            if following >= end:
+                return
+
+    def _records(
+        self, lines: Iterable[str], first: int, row: int
+    ) -> Iterator[tuple[int, int, list[str]]]:
+        """Each record's first line, the line after it, and its fields unless it is blank."""
+        reader, line = _split(lines, self.layout.delimiter, strict=True), first
+        fewest, most = self.layout.width, len(self.layout.header)
+        try:
+            for fields in reader:
+                if is_blank(fields):
+                    fields = []
+                elif len(fields) < fewest or not is_blank(fields[most:]):
+                    raise self._ragged(Row(row, self.layout.place(line)), len(fields))
+                yield line, (line := first + reader.line_num), fields
+                row += bool(fields)
+        except csv.Error as error:
+            raise InputError(
+                Row(row, self.layout.place(line)),
+                f" has a quotation mark that is not closed where its field ends ({error}); "
+                "close it, and double any that is part of the text",
+                code="quotation_mark",
+            ) from None
+
+    def _skip_header(self, text: IO[str]) -> int:
+        """Returns the number of the next line."""
+        titles = _split(text, self.layout.delimiter)
+        list(islice(titles, len(self.layout.above)))
+        return next(self._records(text, titles.line_num + 1, 0))[1]
+
+    def _placed_records(self, row: int) -> Iterator[tuple[str, list[str]]]:
+        """The rows from this one on, read again from the start of its block."""
+        start, first = max(pair for pair in self._starts if pair[0] <= row)
+        with self._text() as text:
+            records = self._records(islice(text, first - 1, None), first, start)
+            placed = ((self.layout.place(line), fields) for line, _, fields in records if fields)
+            yield from islice(placed, row - start, None)
+
+    def _locate(self, row: int) -> str:
+        return next(self._placed_records(row))[0]
+
+    def _ragged(self, row: Row, fields: int) -> InputError:
+        width, remedy = self.layout.width, "complete or delete it"
+        if fields > width:
             remedy = f"put quotation marks around any value that contains {self.layout.delimiter!r}"
-        return ValueError(
-            f"{self._place(line)} has {fields} field{'s' * (fields > 1)}, "
-            f"but the header has {self.layout.width}; {remedy}"
-        )
-
-    def _not_a_number(self, column: str, position: int, cell: str) -> NotANumberError:
-        lines = (line for line, row in self._records() if row[position].strip() == cell.strip())
-        place = next(map(self._place, lines), self.name)
-        return NotANumberError(numbers.explain(cell, column, place), column)
+        if fields == width + 1 and row.position == 0:
+            remedy += ", or if R wrote it with row names, write it with row.names = FALSE"
+        cause = f" has {fields} field{'s' * (fields > 1)}, but the header has {width}; {remedy}"
+        return InputError(row, cause, code="ragged")
 
     @contextmanager
-    def _bytes(self) -> Iterator[IO[bytes]]:
+    def _bytes(self) -> Iterator[Any]:
         try:
-            with gzip.open(self.path) if self.gzipped else self.path.open("rb") as file:
-                yield file  # type: ignore[misc]
+            with self.file.open() as data:
+                packed = self.file.signature().startswith(b"\x1f\x8b")
+                yield gzip.GzipFile(fileobj=data, mode="rb") if packed else data
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"{self.name} is cut short or damaged ({error})") from None
+            raise ValueError(f"{self.file.name} is cut short or damaged ({error})") from None
 
     @contextmanager
     def _text(self) -> Iterator[IO[str]]:
         try:
-            with self._bytes() as file, io.TextIOWrapper(file, self.encoding, newline="") as text:
+            with self._bytes() as data, io.TextIOWrapper(data, self.encoding) as text:
                 yield text
         except UnicodeError as error:
-            raise ValueError(
-                f"{self.name} is not all {self.encoding} text ({error}); "
-                "name its encoding, as in encoding='cp1252'"
-            ) from None
+            raise self.file.encoding_error(f"is not all of one encoding ({error}); name") from None
         except csv.Error as error:
-            raise ValueError(f"{self.name} is not a table of text ({error})") from None
+            raise ValueError(f"{self.file.name} is not a table of text ({error})") from None
+
+
+def _split(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

@@ -1,82 +1,118 @@
-"""Stata and SAS data files, through pandas' readers."""
+"""Stata, SAS and SPSS data files, through pyreadstat."""
 
-import struct
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import codecs
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from itertools import count
 from typing import Any
 
-from fastgof._data.files.query import Session
-from fastgof._data.frames import PandasSource
-from fastgof._data.source import Chunk, Columns, Labels, find_column
+import pandas as pd
+import pyarrow as pa
 
-_CELLS_AT_ONCE = 1 << 22  # these readers parse every column, wanted or not
-_TRANSPORT_ZERO = 2.0**-260  # what pandas makes of a zero in a SAS transport file
+from fastgof._data.arrow import Converter, is_text
+from fastgof._data.files.file import File
+from fastgof._data.numerals import Notation
+from fastgof._data.source import Chunk, Columns, Labels, find_column, trim
+
+FORMATS = {
+    ".dta": ("Stata", "read_dta"),
+    ".sas7bdat": ("SAS", "read_sas7bdat"),
+    ".xpt": ("SAS transport", "read_xport"),
+    ".sav": ("SPSS", "read_sav"),
+    ".zsav": ("SPSS", "read_sav"),
+}
+_LEAST_WINDOW = 1 << 17  # rows; to find a window, the reader may go through all that is before it
+_BYTES = "iso8859-1"  # the encoding in which each byte stands for itself
 
 
 class StatisticalFile:
-    def __init__(self, path: Path, name: str, session: Session, expected: Sequence[str]) -> None:
-        self.path, self.name, self.encoding = path, name, session.options.encoding
-        self.suffix = path.suffix.lower()
-        self.is_stata = self.suffix == ".dta"
-        self.columns = [str(column) for frame in self._frames(1, most=1) for column in frame]
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self.kind, self.function = FORMATS[file.path.suffix.lower()]
+        self.names_its_encoding = self.function != "read_xport"
+        self.about = self._read(metadataonly=True)[1]
 
     def names(self) -> list[str]:
-        return self.columns
+        return list(self.about.column_names)
 
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
-        if not self.columns:
-            return
-        words = {name: self._value_labels(name) for name in columns.labels}
-        start = 1
-        for frame in self._frames(max(1, min(rows, _CELLS_AT_ONCE // len(self.columns)))):
-            for chunk in PandasSource(frame, self.name).read(columns, len(frame)):
-                yield replace(
-                    chunk,
-                    labels={name: _spell(chunk.labels[name], words[name]) for name in words},
-                    locate=lambda row, start=start: f"row {start + row} of {self.name}",  # type: ignore[misc]
-                )
-            start += len(frame)
+        names, file = self.names(), self.file
+        found = {name: names[find_column(name, names, file.name)] for name in columns.names}
+        kinds = self.about.readstat_variable_types
+        words = {name: self._words(found[name]) for name in columns.labels}
+        converter = Converter(
+            columns,
+            file.name,
+            file.locate,
+            dict.fromkeys(columns.numbers, Notation(file.options.decimal or ".")),
+            # These programs pad text with spaces, and leave it empty for missing.
+            typed=[name for name in found if kinds[found[name]] == "string"],
+        )
+        batches = self._batches(list(set(found.values())), max(rows, _LEAST_WINDOW))
+        for chunk in converter.chunks(batches, found, rows):
+            yield replace(chunk, labels={n: _shown(chunk.labels[n], words[n]) for n in words})
 
-    def _value_labels(self, name: str) -> dict[float, str]:
-        """The words that Stata shows for a column's codes."""
-        if not self.is_stata:
-            return {}
-        position = find_column(name, self.columns, self.name)
-        with self._reader(1) as reader:
-            sets = reader.value_labels()
-            return dict(sets.get(reader._lbllist[position], {}))  # no public way to the set's name
+    def _batches(self, names: list[str], window: int) -> Iterator[Any]:
+        for first in count(0, window):
+            data = self._read(usecols=names, row_offset=first, row_limit=window)[0]
+            for name in names:
+                data[name] = self._decoded(pa.array(data[name], from_pandas=True))
+            yield pa.table(data)
+            if len(data[names[0]]) < window:
+                return
 
-    def _frames(self, rows: int, most: int | None = None) -> Iterator[Any]:
-        with self._reader(rows) as reader:
-            for count, frame in enumerate(reader, 1):
-                yield frame.replace(_TRANSPORT_ZERO, 0.0) if self.suffix == ".xpt" else frame
-                if count == most:
-                    return
-
-    @contextmanager
-    def _reader(self, rows: int) -> Iterator[Any]:
-        import pandas as pd
-
+    def _decoded(self, column: Any) -> Any:
+        if self.names_its_encoding or not is_text(column.type):
+            return column
+        encoded = column.dictionary_encode()
+        texts = [text.encode(_BYTES) for text in encoded.dictionary.to_pylist()]
+        encoding = self.file.encoding(b"\n".join(texts))
         try:
-            if self.is_stata:
-                reader = pd.read_stata(self.path, chunksize=rows, convert_categoricals=False)
-            elif self.suffix == ".xpt":
-                reader = pd.read_sas(self.path, chunksize=rows, encoding=self.encoding or "cp1252")
-            else:
-                reader = pd.read_sas(self.path, chunksize=rows, encoding=self.encoding or "infer")
-            with reader:
-                yield reader
-        except (ValueError, LookupError, EOFError, struct.error) as error:
-            kind = "Stata" if self.is_stata else "SAS"
-            raise ValueError(f"cannot read {self.name} as a {kind} file: {error}") from None
+            return pa.array([text.decode(encoding) for text in texts]).take(encoded.indices)
+        except UnicodeError:
+            raise self.file.encoding_error(f"is not all {encoding} text; name") from None
+
+    def _words(self, name: str) -> dict[Any, str]:
+        """A distinct label for each code that has one."""
+        labels = self.about.variable_value_labels.get(name, {})
+        words = {_whole(code): trim(word) for code, word in labels.items() if trim(word)}
+        uses = Counter(words.values())
+        return {c: word if uses[word] == 1 else f"{word} ({c})" for c, word in words.items()}
+
+    def _read(self, **options: Any) -> Any:
+        import pyreadstat
+
+        named = self.file.options.encoding and codecs.lookup(self.file.options.encoding).name
+        encoding = named and named.removesuffix("-sig") if self.names_its_encoding else _BYTES
+        try:
+            with self.file.open() as data:
+                read = getattr(pyreadstat, self.function)
+                return read(data, encoding=encoding, output_format="dict", **options)
+        except UnicodeError:
+            raise self.file.encoding_error("holds text that cannot be read; name") from None
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
+            raise ValueError(
+                f"cannot read {self.file.name} as a {self.kind} file: {error}"
+            ) from None
 
 
-def _spell(labels: Labels, words: dict[float, str]) -> Labels:
-    """Labels as text, since both programs pad text with spaces and leave it empty for missing."""
+def _shown(labels: Labels, words: dict[Any, str]) -> Labels:
+    """Codes as their value labels, in the order of the codes. `words` gains those without one."""
+    if not words and labels.values.dtype.kind != "f":
+        return labels
+    codes = list(map(_whole, labels.values.tolist()))
+    if not words:
+        return labels._replace(values=pd.Index(codes))
+    taken = set(words.values())  # a label may be a number, which is also a code with no label
+    words |= {c: f"{c}" + " (no label)" * (f"{c}" in taken) for c in codes if c not in words}
+    shown = pd.Index([words[code] for code in codes])
+    if labels.typed:
+        return labels._replace(values=shown, words=words)
+    order = pd.Index([words[code] for code in sorted(words, key=lambda c: (isinstance(c, str), c))])
+    return labels._replace(values=shown, order=order, words=words)
 
-    def spell(value: Any) -> str:
-        return words.get(value) or str(value).removesuffix(".0" * isinstance(value, float))
 
-    return Labels(labels.codes, list(map(spell, labels.values)), typed=True)
+def _whole(code: Any) -> Any:
+    """SAS and SPSS store every number as a float."""
+    return int(code) if isinstance(code, float) and code.is_integer() else code

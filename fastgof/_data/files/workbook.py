@@ -1,63 +1,67 @@
-"""Excel and OpenDocument workbooks. A sheet is written out as CSV, and then read like any other."""
+"""Excel and OpenDocument workbooks. A sheet's cells are read like the fields of a CSV file."""
 
-import csv
 import datetime
+import zipfile
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
 
-from fastgof._data.files import layout, numbers
-from fastgof._data.files.delimited import DelimitedFile
-from fastgof._data.files.query import Session
-from fastgof._data.source import fold, listing
+import pyarrow as pa
 
-
-class Workbook(DelimitedFile):
-    unit = "row"
-
-    def __init__(self, path: Path, name: str, session: Session, expected: Sequence[str]) -> None:
-        sheets = _read_sheets(path, name)
-        sheet = _choose(sheets, session.options.sheet, expected, name)
-        copy = session.scratch / "sheet.csv"
-        with copy.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(sheets[sheet])
-        self.rows = sheets[sheet]
-        super().__init__(copy, f"sheet {sheet!r} in {name}", session, expected)
-
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
-        numbered = islice(enumerate(self.rows, 1), len(self.layout.above) + 1, None)
-        return ((number, row) for number, row in numbered if not layout.is_blank(row))
-
-    def _encoding(self) -> str:
-        return "utf-8"
-
-    def _delimiter(self) -> str:
-        return ","
-
-    def _notation(self, position: int) -> numbers.Notation:
-        return numbers.Notation(".")
+from fastgof._data.files.file import File
+from fastgof._data.files.layout import HEADER_WITHIN, Layout, count_matches, find_header, is_blank
+from fastgof._data.files.sheet_xml import Merge, inspect_sheet
+from fastgof._data.source import Chunk, Columns, fold, listing
+from fastgof._data.totals import check_last_row
+from fastgof._errors import InputError, Option, Row
 
 
-def _read_sheets(path: Path, name: str) -> dict[str, list[list[str]]]:
-    from python_calamine import CalamineError, CalamineWorkbook
+class Workbook:
+    def __init__(self, file: File, expected: Sequence[str]) -> None:
+        from python_calamine import CalamineError, CalamineWorkbook
 
-    can_merge = path.suffix.lower() != ".ods"
-    sheets = {}
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            for title in book.sheet_names:
-                sheet = book.get_sheet_by_name(title, load_merged_cells=can_merge)
-                rows = [list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-                # A cell that is merged downwards, as a site's name often is, belongs to each row.
-                for (top, left), (bottom, _) in sheet.merged_cell_ranges if can_merge else ():
-                    for row in rows[top + 1 : bottom + 1]:
-                        row[left : left + 1] = rows[top][left : left + 1]
-                sheets[title] = rows
-    except CalamineError as error:
-        raise ValueError(
-            f"cannot read {name} as a workbook ({error}); if it is a zip archive, unpack it"
-        ) from None
-    return sheets
+        try:
+            with file.open() as data, CalamineWorkbook.from_filelike(data) as book:
+                title = _choose(book, file, expected)
+                merges, self.uncomputed = inspect_sheet(data, title)
+                sheet = book.get_sheet_by_name(title, load_merged_cells=merges is None)
+                merges = sheet.merged_cell_ranges if merges is None else merges
+                rows = _rows(sheet) or [[]]
+        except (CalamineError, OSError, zipfile.BadZipFile, ParseError, KeyError) as error:
+            raise ValueError(
+                f"cannot read {file.name} as a workbook ({error}); unpack it if it is an archive"
+            ) from None
+        top = _unmerge(rows, merges, find_header({"": rows[:HEADER_WITHIN]}, expected)[1])
+        name = f"sheet {title!r} in {file.name}"
+        self.layout = Layout(file, name, "row", "", rows[:top], rows[top], rows[top + 1 :])
+
+    def names(self) -> list[str]:
+        return self.layout.names()
+
+    def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
+        layout, positions = self.layout, self.layout.positions(columns)
+        first, names = len(layout.above) + 1, {at: name for name, at in positions.items()}
+        for row, column in self.uncomputed:
+            if row >= first and column in names:
+                raise InputError(
+                    Row(row - first, layout.place(row + 1)),
+                    f" has a formula with no stored value in column {names[column]!r}; open the "
+                    "workbook in a spreadsheet program, recalculate it and save it",
+                    code="formula",
+                )
+        numbered = enumerate(layout.below, first + 1)
+        records = [(layout.place(line), row) for line, row in numbered if not is_blank(row)]
+        if records:
+            check_last_row(records[-1][1], len(records) - 1, lambda: iter(records))
+        converter = layout.converter(columns, positions, lambda row: records[row][0])
+        for start in range(0, len(records), rows):
+            run = [row for _, row in records[start : start + rows]]
+            arrays = {name: pa.array([row[at] for row in run]) for name, at in positions.items()}
+            yield converter.chunk(arrays, start)
+
+
+def _rows(sheet: Any, most: int | None = None) -> list[list[str]]:
+    return [list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False, nrows=most)]
 
 
 def _as_text(cell: object) -> str:
@@ -66,22 +70,45 @@ def _as_text(cell: object) -> str:
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime.date) else str(cell)
 
 
-def _choose(
-    sheets: dict[str, list[list[str]]], asked: str | None, expected: Sequence[str], name: str
-) -> str:
+def _unmerge(rows: list[list[str]], merges: list[Merge], header: int) -> int:
+    """Copy each merged cell to all that it covers. Returns the header's row, which may move."""
+    merges = [(a, b) for a, b in merges if a[0] < len(rows) and a[1] < len(rows[0])]
+    # A name that is merged downwards stands beside a second row of names.
+    ends = [
+        bottom for (top, left), (bottom, _) in merges if top <= header <= bottom and rows[top][left]
+    ]
+    header = min(max([header, *ends]), len(rows) - 1)
+    # A column that is covered in every row only makes its neighbour wider.
+    in_use = {i for row in rows[header + 1 :] for i, cell in enumerate(row) if cell}
+    for (top, left), (bottom, right) in merges:
+        covered = [left, *in_use.intersection(range(left, right + 1))] if bottom >= header else []
+        for row in rows[max(top, header) : bottom + 1]:
+            for column in covered:
+                row[column] = rows[top][left]
+    return header
+
+
+def _choose(book: Any, file: File, expected: Sequence[str]) -> str:
     """The sheet asked for, or else the only one that has the columns."""
-    if asked is not None:
-        for sheet in sheets:
-            if fold(sheet) == fold(str(asked)):
-                return sheet
-        raise ValueError(f"{name} has no sheet {asked!r}; its sheets are {listing(list(sheets))}")
-    matches = {
-        sheet: max((layout.count_matches(row, expected) for row in rows[:200]), default=-1)
-        for sheet, rows in sheets.items()
-    }
-    complete = [sheet for sheet in sheets if matches[sheet] == len(set(map(fold, expected)))]
+    from python_calamine import SheetTypeEnum
+
+    titles: list[str] = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+    asked = file.options.sheet
+    chosen = [title for title in titles if asked is None or fold(title) == fold(str(asked))]
+    if not chosen:
+        raise ValueError(f"{file.name} has no sheet {asked!r}; its sheets are {listing(titles)}")
+    if len(chosen) == 1:
+        return chosen[0]
+    matches = {}
+    for title in chosen:
+        rows = _rows(book.get_sheet_by_name(title, load_merged_cells=False), HEADER_WITHIN)
+        # Two rows at a time, since a merged header is spread over them.
+        heads = map(list.__add__, rows, [*rows[1:], []])
+        matches[title] = max((count_matches(head, expected) for head in heads), default=-1)
+    complete = [title for title in chosen if matches[title] == len(set(map(fold, expected)))]
     if len(complete) > 1:
-        raise ValueError(
-            f"sheets {listing(complete)} in {name} each have these columns; choose one with sheet="
+        cause = (
+            f"sheets {listing(complete)} in {file.name} each have these columns; choose one with "
         )
+        raise InputError(cause, Option("sheet"), code="sheet")
     return max(matches, key=matches.__getitem__)

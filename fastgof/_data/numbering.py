@@ -1,0 +1,65 @@
+"""The same key gets the same number in every chunk, at 24 bytes a key however long it is."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fastgof._data.source import Labels
+
+_SEEDS = ("fastgof key half", "and another half")
+
+
+class Numbering:
+    """Keys are known by a 128-bit digest. Two of a billion share one with a chance under 1e-20.
+
+    One key may get two numbers, as 7 and 7.0 do, so whoever holds the values has the last word.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        # Rows of first halves, second halves and numbers, sorted by the first. Runs of like
+        # length are merged, so there are few to search and each key is moved only log n times.
+        self._runs: list[NDArray[np.uint64]] = []
+
+    def number(self, keys: Sequence[Labels]) -> NDArray[np.int32]:
+        """The number of each row of distinct keys. New keys get the next ones, in their order."""
+        halves = np.array([_digest(keys, seed) for seed in _SEEDS])
+        order = halves[0].argsort()
+        halves = halves[:, order]
+        numbers = np.full(order.size, -1, np.int32)
+        for run in self._runs:
+            nearest = run[:, run[0].searchsorted(halves[0]).clip(max=run.shape[1] - 1)]
+            found = (nearest[:2] == halves).all(axis=0)
+            numbers[order[found]] = nearest[2, found]
+        if (new := numbers < 0).any():
+            numbers[new] = np.arange(self.count, self.count + new.sum())
+            self.count += int(new.sum())
+            self._add(np.vstack([halves, numbers[order].astype(np.uint64)])[:, new[order]])
+        return numbers
+
+    def _add(self, run: NDArray[np.uint64]) -> None:
+        while self._runs and self._runs[-1].size <= 2 * run.size:
+            run = np.hstack([self._runs.pop(), run])
+            run = run.take(run[0].argsort(kind="stable"), axis=1)
+        self._runs.append(np.ascontiguousarray(run))
+
+
+def _digest(keys: Sequence[Labels], seed: str) -> NDArray[np.uint64]:
+    digest = np.zeros(len(keys[0].codes), np.uint64)
+    for column in keys:
+        # The same bits are another value in another type, such as seconds and milliseconds.
+        salt = np.uint64(zlib.crc32(f"{seed}{column.values.dtype}".encode()))
+        hashes = np.append(_hashes(column.values, seed), np.uint64(0))[column.codes]
+        digest = pd.util.hash_array(pd.util.hash_array(digest + salt + (column.codes < 0)) ^ hashes)
+    return digest
+
+
+def _hashes(values: Any, seed: str) -> NDArray[np.uint64]:
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufMm":
+        return np.asarray(pd.util.hash_array(values.to_numpy()))
+    texts = np.fromiter(map(repr, values.tolist()), object, len(values))
+    return np.asarray(pd.util.hash_array(texts, hash_key=seed, categorize=False))
