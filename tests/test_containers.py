@@ -151,6 +151,7 @@ KEYS = {
     "booleans": pd.array([False, True, None], "boolean"),
     "durations": pd.to_timedelta([1, 2, None], "D"),
     "times of day": [datetime.time(9), datetime.time(17, 30), None],
+    "intervals": pd.arrays.IntervalArray.from_tuples([(0.5, 1), (1, 2.5), None]),
     "periods": pd.PeriodIndex(["2023-12", "2024-01", None], freq="M"),
     "ordered": pd.Categorical(["low", "high", None], ["unused", "low", "high"], ordered=True),
 }

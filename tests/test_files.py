@@ -15,7 +15,7 @@ import pyreadstat
 import pytest
 
 import fastgof as fg
-from fastgof._batch.score_or_model import read_scored
+from fastgof._batch.score_or_model import fit_formula, read_scored
 from fastgof._data.collect import collect_frame
 from fastgof._data.files import FileSource
 from fastgof._data.files.file import FileOptions
@@ -84,6 +84,7 @@ def test_a_saved_file_gives_the_clean_rows(save, kind):
 
 REFUSED = {
     CLEAN + "Bern,0,0.5,9\n": "line 6 .* has 4 fields, but the header has 3",
+    'site,died,score\n"1","Bern",0,NA\n': "line 2 .* row names",
     CLEAN + "Bern,0": "line 6 .* has 2 fields",
     "Title\n\n" + CLEAN.replace("Bern", '"Be\nrn"') + "x\n": "line 9 .* has 1 field,",
     CLEAN.replace("Zürich", '"Zürich'): "line 3 .* quotation mark",
@@ -212,6 +213,7 @@ def test_a_workbook_is_read_from_the_one_sheet_that_has_the_columns(tmp_path):
         pd.DataFrame({"died": ["1 if so"]}).to_excel(book, sheet_name="Notes")
         ROWS.to_excel(book, sheet_name="May")
     pd.testing.assert_frame_equal(read(path), ROWS)
+    assert fit_formula(FileSource(path, FileOptions(), 1), "died ~ score", firth=True).n == 4
     with pd.ExcelWriter(path, mode="a") as book:
         ROWS[:2].to_excel(book, sheet_name="June")
     with pytest.raises(ValueError, match=r"'May', 'June' .* sheet="):
@@ -341,8 +343,14 @@ def test_encodings_of_statistical_files(tmp_path, suffix, word, encoding, named)
 
 @pytest.mark.parametrize("suffix", ["xpt", "dta", "sav", "sas7bdat"])
 def test_a_damaged_statistical_file_is_refused(save, suffix):
-    with pytest.raises(ValueError, match=r"cannot read .* as a S"):
+    with pytest.raises(ValueError, match=r"cannot read .* as S"):
         read(save(CLEAN, f"a.{suffix}"))
+
+
+def test_a_transport_file_that_is_cut_short_is_refused(tmp_path, save):
+    pyreadstat.write_xport(ROWS, tmp_path / "a.xpt")
+    with pytest.raises(ValueError, match="cut short"):
+        read(save((tmp_path / "a.xpt").read_bytes()[:-90], "b.xpt"))
 
 
 def write_sheet(path, rows, merges=()):

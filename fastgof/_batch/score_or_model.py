@@ -9,6 +9,7 @@ from fastgof._data.formula.formula import Formula
 from fastgof._data.labels import event_among, is_event
 from fastgof._data.sample import read_samples
 from fastgof._data.source import RowSource, fold, placing_rows
+from fastgof._errors import InputError
 from fastgof._measures.scored import Scored
 from fastgof._model.fit import fit
 from fastgof._model.fitted import LogisticFit
@@ -26,7 +27,12 @@ def read_scored(source: RowSource, outcome: str, score: str, **options: Any) -> 
 
 def fit_formula(source: RowSource, text: str, **options: Any) -> LogisticFit:
     outcome = text.partition("~")[0].partition("/")[0].strip("` ")
-    names = source.names([outcome])
+    try:
+        names = source.names([outcome])
+    except InputError as error:
+        if error.code != "sheet":
+            raise
+        names = source.names([outcome, *Formula.parse(text, ()).variables])  # to tell sheets apart
     taken = [fold(name) for name in (outcome, *map(options.get, _NAMING_COLUMNS)) if name]
     formula = Formula.parse(text, names, [name for name in names if fold(name) in taken])
     numbers = [*formula.variables, *filter(None, [formula.trials])]

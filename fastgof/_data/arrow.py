@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastgof._data import numerals
-from fastgof._data.columns import as_numbers, to_numpy
-from fastgof._data.keys import pick
+from fastgof._data.columns import WHOLE_FLOATS, as_numbers, to_numpy
+from fastgof._data.keys import factorize, pick
 from fastgof._data.source import Chunk, Columns, Labels, Locate, NotANumberError
 from fastgof._errors import Row
 
@@ -34,6 +35,8 @@ class Converter:
     """The columns in which text is as somebody typed it."""
     ordered: Collection[str] = ()
     """The columns whose dictionary is in order, even if its type does not say so."""
+    one_buffer: bool = False
+    """Whether a batch's columns share their memory, so that to keep one would keep all."""
 
     def chunk(self, arrays: Mapping[str, Any], start: int) -> Chunk:
         return Chunk(
@@ -60,10 +63,13 @@ class Converter:
             return self.numbers(name, array.dictionary_decode(), start)
         if pa.types.is_boolean(array.type):
             array = array.cast(pa.uint8())
-        if pa.types.is_decimal(array.type) and array.type.precision <= 15:
-            array = array.cast(pa.string()).cast(pa.float64())  # a direct cast misrounds
+        if pa.types.is_decimal(array.type):
+            floats = array.cast(pa.string()).cast(pa.float64())  # a direct cast misrounds
+            if array.type.precision <= 15 or _as_precise(floats, array):
+                array = floats
         if is_numeric(array.type) or pa.types.is_decimal(array.type):
-            return as_numbers(name, to_numpy(name, array))
+            values = as_numbers(name, to_numpy(name, array))
+            return values.copy() if self.one_buffer else values
         if is_text(array.type) and name in self.notations:
             numbers, bad = numerals.read_numbers(name, array, self.notations[name])
             if bad is None:
@@ -78,12 +84,10 @@ class Converter:
         kind, order = array.type, None
         if pa.types.is_nested(kind):
             raise ValueError(f"column {name!r} of {self.source} holds {kind}, not plain values")
-        if isinstance(kind, pa.BaseExtensionType):
-            encoded = array.storage.dictionary_encode()
-            values = kind.wrap_array(encoded.dictionary)
-        else:
-            encoded = array.dictionary_encode()
-            values = encoded.dictionary
+        if isinstance(kind, pa.BaseExtensionType):  # periods, intervals and the like
+            return factorize(name, array.to_pandas())
+        encoded = array.dictionary_encode()
+        values = encoded.dictionary
         if pa.types.is_dictionary(kind) and (kind.ordered or name in self.ordered):
             order = values
         labels = Labels(np.asarray(encoded.indices.cast(pa.int32()).fill_null(-1)), values)
@@ -124,7 +128,8 @@ def regrouped(batches: Iterable[Any], rows: int) -> Iterator[Any]:
     count = size = 0
     for batch in batches:
         for first in range(0, len(batch), rows):
-            part = pa.table(batch.slice(first, rows))
+            part = batch.slice(first, rows)
+            part = part if isinstance(part, pa.Table) else pa.Table.from_batches([part])
             if waiting and (count + len(part) > rows or size > rows * _ROW_BYTES):
                 yield pa.concat_tables(waiting)
                 waiting, count, size = [], 0, 0
@@ -134,10 +139,17 @@ def regrouped(batches: Iterable[Any], rows: int) -> Iterator[Any]:
         yield pa.concat_tables(waiting)
 
 
+def _as_precise(floats: Any, decimals: Any) -> bool:
+    small = pc.max(pc.abs(floats)).as_py() < WHOLE_FLOATS
+    return bool(small and pc.count_distinct(floats) == pc.count_distinct(decimals))
+
+
 def _whole(array: Any) -> Any:
     """One array, of a type that Arrow's functions all take."""
     if array.type == pa.string_view():
         array = array.cast(pa.large_string())
+    elif pa.types.is_decimal(array.type) and array.type.bit_width < 128:
+        array = array.cast(pa.decimal128(array.type.precision, array.type.scale))
     elif pa.types.is_dictionary(array.type) and array.type.value_type == pa.string_view():
         array = array.cast(pa.dictionary(pa.int32(), pa.large_string(), array.type.ordered))
     if isinstance(array, pa.ChunkedArray):

@@ -53,8 +53,9 @@ def collect_frame(
     for name, column in joined.items():
         if name in failures and _mostly_numbers(column):
             raise failures[name]
-        typed_dates = column.typed and column.values.inferred_type.startswith("datetime")
-        if column.order is not None or typed_dates:  # a column of words is a factor
+        if column.typed and column.values.inferred_type.startswith("datetime"):
+            column = column._replace(values=column.values.astype(str))  # a factor, as words are
+        if column.order is not None:
             data[name] = pd.Categorical.from_codes(column.codes, column.values)
         else:
             data[name] = as_array(column)

@@ -41,10 +41,12 @@ def to_numpy(name: str, values: Any) -> NDArray[Any]:
     if type(values) is np.ndarray:
         return values
     if type(values).__module__ == "polars.series.series":
-        if values.dtype.is_float():  # several times quicker than asarray
-            return np.asarray(values.to_numpy())
-        values = values.to_arrow() if "128" not in str(values.dtype) else values.to_list()
-    elif is_pandas(values):
+        array = np.asarray(values.to_numpy())  # several times quicker than asarray alone
+        widened = array.dtype.kind == "f" and values.dtype.is_integer()  # to hold the nulls
+        zoned = array.dtype.kind == "M" and getattr(values.dtype, "time_zone", None)
+        lossy = zoned or (widened and _beyond_whole_floats(array))
+        return np.array(values.to_list(), object) if lossy else array
+    if is_pandas(values):
         if type(plain := values.values) is np.ndarray and plain.dtype.kind != "M":
             return plain
         if hasattr(getattr(values, "dtype", None), "pyarrow_dtype"):

@@ -108,9 +108,8 @@ class ArrowSource(RowSource):
         found = _find(columns, batches.schema.names)
         categorical = categorical_columns(batches.schema)
         ordered = [name for name in found if found[name] in categorical]
-        return Converter(columns, "the frame", _locate, ordered=ordered).chunks(
-            batches, found, rows
-        )
+        converter = Converter(columns, "the frame", _locate, ordered=ordered, one_buffer=True)
+        return converter.chunks(batches, found, rows)
 
 
 class NarwhalsSource(RowSource):
@@ -127,6 +126,9 @@ class NarwhalsSource(RowSource):
         found = _find(columns, self.names(()))
         frame = self.frame.select(list(dict.fromkeys(found.values())))
         native = frame.to_native()
+        for name, kind in frame.collect_schema().items():
+            if frame.implementation.is_polars() and kind in (nw.Object, nw.Int128, nw.UInt128):
+                raise ValueError(f"column {name!r} holds {kind}, which Arrow cannot; cast it first")
         if isinstance(frame, nw.DataFrame):
             batches = (frame[at : at + rows].to_arrow() for at in range(0, len(frame), rows))
         elif frame.implementation.is_polars():
@@ -135,7 +137,10 @@ class NarwhalsSource(RowSource):
             batches = pa.RecordBatchReader.from_stream(native)
         else:
             batches = frame.collect().to_arrow().to_batches()
-        return Converter(columns, "the frame", _locate).chunks(batches, found, rows)
+        lazy = isinstance(frame, nw.LazyFrame)
+        return Converter(columns, "the frame", _locate, one_buffer=lazy).chunks(
+            batches, found, rows
+        )
 
 
 def _find(columns: Columns, names: list[str]) -> dict[str, str]:
@@ -157,7 +162,7 @@ def frame_source(source: Any) -> RowSource:
     frame = nw.from_native(source, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame) and not isinstance(source, pa.Table):
         return NarwhalsSource(frame)
-    if hasattr(source, "__arrow_c_stream__") and not hasattr(source, "dtype"):
+    if hasattr(source, "__arrow_c_stream__") and not {"dtype", "type"} & set(dir(type(source))):
         return ArrowSource(source)
     raise ValueError(
         "source must be a pandas, polars or Dask frame, an Arrow table or stream, a dict of "

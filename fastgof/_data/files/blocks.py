@@ -35,7 +35,8 @@ class BlockReader:
         # Arrow infers the type of what is not listed, and leaves as text what is not all numbers.
         types = {field: pa.string() for field, mark in marks.items() if mark != decimal}
         types |= {self.fields[name]: pa.string() for name in self.columns.labels}
-        types |= {str(field): pa.null() for field in range(len(layout.header), self.width)}
+        self.unnamed = list(map(str, range(len(layout.header), self.width)))
+        types |= dict.fromkeys(self.unnamed, pa.string())
         self.conversion = pyarrow.csv.ConvertOptions(
             column_types=types,
             include_columns=sorted({*marks, *types}),
@@ -70,6 +71,8 @@ class BlockReader:
                 self.conversion,
             )
         except pa.ArrowInvalid:
+            return lines, None
+        if any(pc.any(pc.not_equal(table[field], "")).as_py() for field in self.unnamed):
             return lines, None
         arrays = {name: table[field].combine_chunks() for name, field in self.fields.items()}
         numbers = [arrays[name] for name in self.columns.numbers]

@@ -47,6 +47,7 @@ class ColumnarFile:
             dict.fromkeys(columns.numbers, Notation(self.file.options.decimal or ".")),
             typed=[name for name in found if found[name] in self.folders],
             ordered=[name for name in found if found[name] in categorical],
+            one_buffer=not self.is_parquet,
         )
         return converter.chunks(self._batches(set(found.values()), rows), found, rows)
 

@@ -31,6 +31,9 @@ class StatisticalFile:
         self.file = file
         self.kind, self.function = FORMATS[file.path.suffix.lower()]
         self.names_its_encoding = self.function != "read_xport"
+        # It does not say how many rows it has, but is always made of whole 80-byte records.
+        if self.function == "read_xport" and file.path.stat().st_size % 80:
+            raise ValueError(f"cannot read {file.name} as {self.kind}: it is cut short")
         self.about = self._read(metadataonly=True)[1]
 
     def names(self) -> list[str]:
@@ -92,9 +95,7 @@ class StatisticalFile:
         except UnicodeError:
             raise self.file.encoding_error("holds text that cannot be read; name") from None
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
-            raise ValueError(
-                f"cannot read {self.file.name} as a {self.kind} file: {error}"
-            ) from None
+            raise ValueError(f"cannot read {self.file.name} as {self.kind}: {error}") from None
 
 
 def _shown(labels: Labels, words: dict[Any, str]) -> Labels:
