@@ -17,6 +17,8 @@ import fastgof as fg
 from fastgof._data.collect import collect_frame
 from fastgof._data.files import FileSource
 from fastgof._data.files.file import FileOptions
+from fastgof._data.frames import frame_source
+from fastgof._data.source import Columns
 from tests.batch_data import assert_same_table
 from tests.sheets import ods_cell, write_ods
 
@@ -179,6 +181,11 @@ def test_a_polars_enum_keeps_its_order(kind, tmp_path):
     assert batch(source, by="g")["g"].tolist() == ["low", "high"]
 
 
+def test_keys_of_mixed_types_stay_apart():
+    keys = [0.5, 2**60 + 1, 2**60 + 2]
+    assert batch({"y": Y, "p": P, "g": keys * 2}, by="g")["g"].tolist() == keys
+
+
 def test_a_formula_sees_the_order_of_categories_in_a_file(tmp_path):
     pd.DataFrame({"g": pd.Categorical(["b", "a"], ["b", "a"])}).to_parquet(tmp_path / "a.parquet")
     source = FileSource(tmp_path / "a.parquet", FileOptions(), 1)
@@ -289,6 +296,26 @@ def test_a_row_of_totals_is_refused(kind, position, tmp_path):
     with pytest.raises(ValueError, match="is a row of totals") as caught:
         batch(put(table, kind, tmp_path), trials="t", memory_limit="1MB")
     assert caught.value.row == position
+
+
+def test_a_stream_is_read_once_and_its_totals_are_seen_in_its_keys():
+    table = counts(4)
+    table.loc[4] = [40, 200, 0.2, "Total"]
+    with pytest.raises(ValueError, match="row 4 of the frame is a row of totals"):
+        batch(one_shot(table), trials="t", by="site")
+    with pytest.raises(ValueError, match="reads its source twice"):
+        collect_frame(frame_source(one_shot(table)), ["site"], [])
+
+
+@pytest.mark.parametrize("kind", ["a.parquet", "a.feather", "a.arrows", "a.csv"])
+def test_numbers_that_are_kept_do_not_hold_on_to_long_keys(kind, tmp_path):
+    path = put(counts(2000).assign(site="x" * 5000), kind, tmp_path)
+    chunks = FileSource(path, FileOptions(), 1).read(Columns(("p",), ("site",)), 500)
+    kept = [chunk.numbers["p"] for chunk in chunks]
+    before, size = pa.total_allocated_bytes(), sum(map(len, kept))
+    del kept
+    assert size == 2000
+    assert before - pa.total_allocated_bytes() < 100_000
 
 
 def test_margins_in_an_index_are_totals_but_a_large_control_group_is_not():

@@ -134,7 +134,7 @@ def regrouped(batches: Iterable[Any], rows: int) -> Iterator[Any]:
                 yield pa.concat_tables(waiting)
                 waiting, count, size = [], 0, 0
             waiting.append(part)
-            count, size = count + len(part), size + part.nbytes
+            count, size = count + len(part), size + part.get_total_buffer_size()
     if waiting:
         yield pa.concat_tables(waiting)
 

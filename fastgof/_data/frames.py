@@ -94,19 +94,23 @@ def is_dask(source: Any) -> bool:
 
 
 class ArrowSource(RowSource):
-    """Any Arrow stream. One that comes from a cursor can be read only once."""
+    """An Arrow table, or any Arrow stream. What has been read from a stream may be gone."""
 
     def __init__(self, frame: Any) -> None:
         super().__init__()
-        self.frame = frame
+        self.table = frame if isinstance(frame, pa.Table) else None
+        self.unread = pa.RecordBatchReader.from_stream(frame)
+        self.schema = self.unread.schema
 
     def names(self, expected: Sequence[str]) -> list[str]:
-        return list(pa.RecordBatchReader.from_stream(self.frame).schema.names)
+        return list(self.schema.names)
 
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
-        batches = pa.RecordBatchReader.from_stream(self.frame)
-        found = _find(columns, batches.schema.names)
-        categorical = categorical_columns(batches.schema)
+        batches, self.unread = self.unread if self.table is None else self.table.to_reader(), None
+        if batches is None:
+            raise ValueError("this reads its source twice, so pass a table and not a stream")
+        found = _find(columns, self.schema.names)
+        categorical = categorical_columns(self.schema)
         ordered = [name for name in found if found[name] in categorical]
         converter = Converter(columns, "the frame", _locate, ordered=ordered, one_buffer=True)
         return converter.chunks(batches, found, rows)

@@ -96,7 +96,8 @@ def as_array(labels: Labels) -> Any:
 
 def _end_to_end(parts: list[Any]) -> Any:
     parts = [part for part in parts if len(part)] or [pd.Index([], dtype=object)]
-    if len({part.dtype for part in parts}) > 1:  # a common type might not hold them all exactly
+    # pandas would look for a common type, which might not hold them all exactly.
+    if parts[0].dtype == object or len({part.dtype for part in parts}) > 1:
         return pd.Index(np.concatenate([part.astype(object) for part in parts]), dtype=object)
     return parts[0].append(parts[1:])
 
@@ -104,8 +105,8 @@ def _end_to_end(parts: list[Any]) -> Any:
 def _ranked(codes: NDArray[np.int64], values: Any) -> tuple[NDArray[np.int64], Any]:
     """The same rows, with each value once and in order."""
     if values.dtype == object:
-        ranks, distinct = pd.factorize(values, sort=True)
-        return _recoded(codes, ranks), distinct
+        ranks, distinct = pd.factorize(values.to_numpy(), sort=True)
+        return _recoded(codes, ranks), pd.Index(distinct, dtype=object)
     # Sorting holds long keys twice, where a hash table would hold them three or four times.
     order = values.argsort()
     order = order[~values.isna()[order]]

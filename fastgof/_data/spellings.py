@@ -41,9 +41,9 @@ def interpret(name: str, texts: Any, rows: NDArray[Any], notes: list[str]) -> An
         return texts
     if present.all():
         return values
-    return values.astype(object).insert(len(values), None)[
-        np.where(present, present.cumsum(), 0) - 1
-    ]
+    spread = np.full(len(texts), None)
+    spread[present] = values.astype(object)
+    return pd.Index(spread, dtype=object)
 
 
 def _commonest(

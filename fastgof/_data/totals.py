@@ -1,7 +1,7 @@
 """Rows of totals, which would count every subject twice."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -45,9 +45,11 @@ def without_totals(
         start += chunk.size
         yield chunk
     if largest and total / largest in range(2, min(start, _MOST_LEVELS + 1)):
-        cells = source.cells(position, columns, rows)
+        chunk, top = holder
+        keys = [c.values[c.codes[top]] for c in chunk.labels.values() if c.codes[top] >= 0]
+        cells = chain(keys, source.cells(position, columns, rows))
         if any(_word(str(cell)) in _TOTALS + _OR_PERHAPS for cell in cells):
-            raise _error(holder[0].row(holder[1]))
+            raise _error(chunk.row(top))
 
 
 def _word(cell: str) -> str:

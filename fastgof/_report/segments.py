@@ -12,4 +12,5 @@ def segment_names(table: Any) -> list[str]:
     """Each row's keys as one name."""
     keys = table.iloc[:, : table.columns.get_loc("score")]
     labels = keys.astype(object).where(keys.notna(), "(missing)").to_numpy()
-    return [", ".join(map(str, row)) or "all rows" for row in labels]
+    names = ([str(key).removesuffix(" 00:00:00") for key in row] for row in labels)
+    return [", ".join(row) or "all rows" for row in names]

@@ -25,6 +25,7 @@ from fastgof._errors import InputError, Row
 
 _DELIMITERS = ",;\t| "
 _LONGEST_FIELD = 1 << 26
+_TAIL = 1 << 16  # characters in which to find a block's last line
 
 Record = tuple[int, list[str]]  # the line that a row starts on, and its fields
 
@@ -76,7 +77,7 @@ class DelimitedFile:
                         for name, position in positions.items():
                             cells[name].append(last[position])
                     arrays = {name: pa.array(cells[name], pa.large_string()) for name in cells}
-                elif tail := block.text.rstrip("\n").rpartition("\n")[2]:
+                elif tail := block.text[-_TAIL:].rstrip("\n").rpartition("\n")[2]:
                     last = next(_split([tail], self.layout.delimiter))
                 yield start, arrays
                 start += len(next(iter(arrays.values())))
