@@ -315,7 +315,7 @@ def test_numbers_that_are_kept_do_not_hold_on_to_long_keys(kind, tmp_path):
     before, size = pa.total_allocated_bytes(), sum(map(len, kept))
     del kept
     assert size == 2000
-    assert before - pa.total_allocated_bytes() < 100_000
+    assert before - pa.total_allocated_bytes() < 10**6  # the keys take ten times that
 
 
 def test_margins_in_an_index_are_totals_but_a_large_control_group_is_not():

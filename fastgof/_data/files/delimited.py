@@ -1,7 +1,7 @@
 """CSV, TSV and their kin, plain or gzipped, in one pass and a block of lines at a time.
 
 Python's `csv` module says what the lines mean. A block that is regular, as nearly all are, means
-the same to Arrow, which splits it twenty times as fast.
+the same to Arrow, which splits it far faster.
 """
 
 import csv
