@@ -1,24 +1,29 @@
 """How loops get compiled: `@kernel` for whole loops, `@inline` for the steps inside them.
 
-A kernel has one signature, read from its annotations, so it compiles once whatever calls it.
+A kernel has one signature, read from its annotations, and other kernels call it by its address,
+so it compiles once whatever calls it. An inline step is copied into each kernel that uses it.
 Arrays are C-contiguous. `Floats` and its kin may be read-only; `Out...` arrays are written to.
 """
 
+import copy
 import functools
 import hashlib
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints, overload
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
+from llvmlite.binding import add_symbol, get_host_cpu_features
 from numba import config, njit, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
+
+if config.DISABLE_JIT:
+    raise ImportError("fastgof's kernels cannot run as plain Python; unset NUMBA_DISABLE_JIT")
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,38 +32,66 @@ Ints = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=Tr
 Floats = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C", readonly=True)]
 IntMatrix = Annotated[NDArray[np.int64], types.Array(types.int64, 2, "C", readonly=True)]
 Matrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", readonly=True)]
+Cube = Annotated[NDArray[np.float64], types.Array(types.float64, 3, "C", readonly=True)]
 OutBytes = Annotated[NDArray[np.uint8], types.uint8[::1]]
 OutIndexes = Annotated[NDArray[np.uint32], types.uint32[::1]]
 OutInts = Annotated[NDArray[np.int64], types.int64[::1]]
 OutFloats = Annotated[NDArray[np.float64], types.float64[::1]]
 OutMatrix = Annotated[NDArray[np.float64], types.float64[:, ::1]]
+OutCube = Annotated[NDArray[np.float64], types.float64[:, :, ::1]]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, np.uint64: types.uint64}
-# Without forceinline, each caller links its own re-optimised copy of a callee, and whichever copy
-# loads first serves them all. The last bit of a sum would then depend on what ran before.
-_OPTIONS = {"nogil": True, "forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+KERNELS: list["Kernel"] = []  # of the modules imported so far
 
 
-class _Kernel(CPUDispatcher):  # type: ignore[misc]
+class Kernel(CPUDispatcher):  # type: ignore[misc]
     """Compiles on first use, for the annotated types; other arguments convert or are refused."""
 
-    def compile(self, sig: object) -> Any:
-        hints = get_type_hints(self.py_func, include_extras=True)
-        declared = tuple(
-            _numba_type(hints[name]) for name in inspect.signature(self.py_func).parameters
-        )
+    def compile(self, sig: object = None) -> Any:
         with global_compiler_lock:  # another thread may have been here first
-            if declared not in self.overloads:
-                super().compile(declared)
-            self._can_compile = False
-        return self.overloads[declared].entry_point
+            if not self.overloads:
+                for callee in self.callees():
+                    callee.compile()
+                hints = get_type_hints(self.py_func, include_extras=True)
+                names = inspect.signature(self.py_func).parameters
+                super().compile(tuple(_numba_type(hints[name]) for name in names))
+                self._link_by_address()
+                self._can_compile = False
+                if self._cache_misses and (folder := self._cache.cache_path):
+                    _remove_stale(Path(folder), Path(inspect.getfile(self.py_func)).parent)
+        return next(iter(self.overloads.values())).entry_point
+
+    def callees(self) -> Iterator["Kernel"]:
+        """The kernels that this one calls, itself or from its inline steps."""
+        functions = [self.py_func]
+        for function in functions:
+            for name in function.__code__.co_names:
+                if isinstance(used := function.__globals__.get(name), Kernel):
+                    yield used
+                elif isinstance(used, CPUDispatcher) and used.py_func not in functions:
+                    functions.append(used.py_func)
+
+    def _link_by_address(self) -> None:
+        """Numba would optimise a copy in each caller, which takes long and can move a last bit."""
+        (compiled,) = self.overloads.values()
+        declared = copy.copy(compiled.fndesc)
+        declared.mangled_name = f"{self.py_func.__module__}.{self.py_func.__qualname__}"
+        address = compiled.library.get_pointer_to_function(compiled.fndesc.mangled_name)
+        add_symbol(declared.mangled_name, address)
+        self.targetctx.remove_user_function(compiled.entry_point)
+        self.targetctx.insert_user_function(compiled.entry_point, declared)
 
     def _compile_for_args(self, *args: object) -> Any:
-        self.compile(None)
+        self.compile()
         return self  # called again, so that the first call's arguments are checked too
 
+    def __reduce__(self) -> str:
+        return str(self.py_func.__name__)  # by name, so that a worker uses its own cache
 
-class _ArrayKernel(_Kernel):
+
+class _ArrayKernel(Kernel):
     """One that may return an array. The guard takes time, so the others go without it."""
 
     def __call__(self, *args: object) -> Any:
@@ -79,19 +112,33 @@ def _numba_type(hint: Any) -> Any:
         return hint.__metadata__[0]
     if get_origin(hint) is tuple:
         return types.BaseTuple.from_types([_numba_type(item) for item in get_args(hint)])
-    # A NamedTuple. Numba converts none of its fields, so they must be scalars or `Out` arrays.
-    fields = get_type_hints(hint, include_extras=True).values()
+    fields = get_type_hints(hint, include_extras=True).values()  # TEMP
     return types.BaseTuple.from_types([_numba_type(field) for field in fields], hint)
 
 
 @functools.cache
 def _digest(path: Path) -> str:
-    """Fingerprint a kernel file together with the kernel files that it imports."""
+    """Fingerprint a file together with the kernel files that it imports."""
     source = path.read_bytes()
     imported = re.findall(rb"^from fastgof\._kernels\.(\w+) import", source, re.MULTILINE)
     parts = [_digest(Path(__file__).with_name(f"{name.decode()}.py")) for name in imported]
+    return hashlib.sha256(source + "".join(parts).encode()).hexdigest()[:12]
+
+
+@functools.cache
+def _target() -> str:
     target = f"{config.BOUNDSCHECK}{config.CPU_NAME}{get_host_cpu_features().flatten()}"
-    return hashlib.sha256(source + "".join([*parts, target]).encode()).hexdigest()[:12]
+    return hashlib.sha256(target.encode()).hexdigest()[:4]
+
+
+@functools.cache
+def _remove_stale(cache: Path, sources: Path) -> None:
+    """Delete what was compiled from files that have since changed or gone."""
+    for file in cache.glob("*.nb[ci]"):
+        source = sources / f"{file.name.partition('.')[0]}.py"
+        with suppress(OSError):
+            if not source.exists() or _digest(source) not in file.name:
+                file.unlink()
 
 
 @overload
@@ -107,15 +154,13 @@ def kernel(function: Any = None, /, *, reorder: bool = False) -> Any:
     if function is None:
         return functools.partial(kernel, reorder=reorder)
     # Numba checks only a kernel's own file for changes, and names its cache after __qualname__.
-    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)))
+    function.__qualname__ += f"_{_digest(Path(inspect.getfile(function)))}{_target()}"
     fastmath = {"reassoc", "contract", "nsz"} if reorder else False
     options = {**_OPTIONS, "nopython": True, "fastmath": fastmath}
     returned = function.__annotations__["return"]
-    scalars = set(get_args(returned) if get_origin(returned) is tuple else [returned]) <= {
-        None,
-        *_SCALARS,
-    }
-    compiled = (_Kernel if scalars else _ArrayKernel)(function, targetoptions=options)
+    parts = set(get_args(returned) if get_origin(returned) is tuple else [returned])
+    kind = Kernel if parts <= {None, *_SCALARS} else _ArrayKernel
+    KERNELS.append(compiled := kind(function, targetoptions=options))
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         compiled.enable_caching()
     return compiled
@@ -123,5 +168,5 @@ def kernel(function: Any = None, /, *, reorder: bool = False) -> Any:
 
 def inline(function: F) -> F:
     """Compile a small step into the kernels that use it. Python cannot call it."""
-    options = {"fastmath": False, "no_cpython_wrapper": True}
+    options = {"forceinline": True, "fastmath": False, "no_cpython_wrapper": True}
     return cast(F, njit(**_OPTIONS, **options)(function))
