@@ -1,13 +1,6 @@
 """The public names."""
 
 from fastgof._batch.assess_batch import assess_batch
-from fastgof._measures.added_tests import (
-    information_matrix_test,
-    link_test,
-    osius_rojek_test,
-    stukel_test,
-    sum_of_squares_test,
-)
 from fastgof._measures.auc import auc, auc_label
 from fastgof._measures.auc_interval import auc_interval
 from fastgof._measures.belt import CalibrationBelt, calibration_belt
@@ -19,15 +12,23 @@ from fastgof._measures.grouped_tests import generalized_hl_test, pigeon_heyse_te
 from fastgof._measures.hosmer_lemeshow import HosmerLemeshow, hosmer_lemeshow
 from fastgof._measures.influence import influence
 from fastgof._measures.large_sample import LargeSampleTest, large_sample_test
-from fastgof._measures.model_summaries import PseudoR2, compare_models, fit_statistics, pseudo_r2
+from fastgof._measures.model_summaries import compare_models, fit_statistics
 from fastgof._measures.nested_tests import likelihood_ratio_test, score_test, wald_test
+from fastgof._measures.osius_rojek import osius_rojek_test
 from fastgof._measures.pattern_tests import (
     PatternTest,
     covariate_patterns,
     deviance_test,
     pearson_test,
 )
+from fastgof._measures.pseudo_r2 import PseudoR2, pseudo_r2
 from fastgof._measures.roc import RocCurve, roc_curve
+from fastgof._measures.score_tests import (
+    information_matrix_test,
+    link_test,
+    stukel_test,
+    sum_of_squares_test,
+)
 from fastgof._measures.split_sample import SplitSample, split_sample
 from fastgof._measures.validation_tests import kuiper_test, spiegelhalter_test
 from fastgof._model.adapters import as_model

@@ -5,12 +5,11 @@ import html
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
-
-import fastgof
 
 T = TypeVar("T")
 
@@ -42,7 +41,7 @@ class Result:
 class Reportable(Result):
     def to_html(self, path: str | Path | None = None) -> str:
         """A self-contained report, also written to `path` if that is given. See `to_html`."""
-        return fastgof.to_html(self, path)
+        return str(import_module("fastgof").to_html(self, path))  # reports are a higher layer
 
 
 @result
@@ -104,6 +103,8 @@ class HypothesisTest(Result):
     log_pvalue: float
     pvalue_asymptotic: float
     note: str = ""
+    _why: str = ""  # the note without its remedy, if there is no p-value
+    _cause: str = ""  # the same as an error's code
     _symbol: str = "chi2"
     _of_fit: bool = True
 

@@ -1,7 +1,7 @@
 import pytest
 
+from fastgof._engine import groups, large, ordering
 from fastgof._kernels import threads
-from fastgof._measures import grouping, ordering
 from fastgof._model import problem
 
 
@@ -10,11 +10,10 @@ def take_large_paths(monkeypatch):
     monkeypatch.setattr(threads, "CHUNK_ROWS", 150)
     monkeypatch.setattr(ordering, "SMALL_ROWS", 0)
     monkeypatch.setattr(ordering, "PART_ROWS", 64)
-    monkeypatch.setattr(ordering, "CHUNK_ROWS", 150)
-    monkeypatch.setattr(grouping, "SMALL_ROWS", 0)
-    monkeypatch.setattr(grouping, "ROWS_PER_GROUP", 0)
-    monkeypatch.setattr(grouping, "GATHER_ROWS", 150)
-    monkeypatch.setattr(grouping, "THREADED_ROWS", 100)
+    monkeypatch.setattr(large, "SMALL_ROWS", 0)
+    monkeypatch.setattr(large, "ROWS_PER_GROUP", 0)
+    monkeypatch.setattr(groups, "GATHER_ROWS", 150)
+    monkeypatch.setattr(groups, "THREADED_ROWS", 100)
     monkeypatch.setattr(problem, "CHUNK_WORK", 10_000)
 
 

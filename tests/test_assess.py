@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import fastgof as fg
-from fastgof._measures import scored
+from fastgof._engine import large
 from tests import samples
 
 
@@ -76,8 +76,8 @@ def test_bad_options_and_scores_are_errors_not_omissions():
 
 
 def test_the_scores_are_ordered_once(monkeypatch):
-    calls, order = [], scored.order
-    monkeypatch.setattr(scored, "order", lambda sample: calls.append(1) or order(sample))
+    calls, order = [], large.order
+    monkeypatch.setattr(large, "order", lambda sample: calls.append(1) or order(sample))
     fg.assess(*samples.scored("ordinary", 20_000))
     assert len(calls) == 1
 

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import expit
 
 import fastgof as fg
-from fastgof._batch import engine
+from fastgof._batch import segments
 from fastgof._batch.adjust import adjusted
 from tests.batch_data import OPTIONS, assert_same_table, cohort
 
@@ -29,8 +29,7 @@ def single_calls(rows, score, first, hl_options, data):
     calibration = fg.calibration(y, p, **data)
     found.update(n=calibration.n, events=calibration.events, brier=calibration.brier)
     record("oe_ratio", calibration.oe_ratio)
-    if calibration.slope.se <= 5:
-        record("slope", calibration.slope)
+    record("slope", calibration.slope)
     if 0 < calibration.events < calibration.n:
         record("auc", fg.auc_interval(y, p, **data))
         if score != first:
@@ -48,7 +47,11 @@ def single_calls(rows, score, first, hl_options, data):
 def assert_rows_equal_single_calls(frame, hl_options=None, data=None, **options):
     hl_options, data = hl_options or {}, data or {}
     table = fg.assess_batch(frame, **OPTIONS | {"by": "site"}, **hl_options, **data, **options)
-    numeric = table.drop(columns=["dropped"]).select_dtypes("number").filter(regex="(?<!adjusted)$")
+    numeric = (
+        table.drop(columns=["dropped"])
+        .select_dtypes("number")
+        .filter(regex="(?<!adjusted)(?<!log_pvalue)$")
+    )
     complete = frame.dropna(subset=["died", "old", "new"])
     expected = [
         single_calls(rows, score, "old", hl_options, data)
@@ -62,7 +65,7 @@ def assert_rows_equal_single_calls(frame, hl_options=None, data=None, **options)
 @pytest.fixture(params=["compiled loop", "passes in memory"])
 def either_path(request, monkeypatch):
     if request.param == "passes in memory":
-        monkeypatch.setattr(engine, "SMALL_ROWS", 0)
+        monkeypatch.setattr(segments, "SMALL_ROWS", 0)
 
 
 @pytest.mark.usefixtures("either_path")
@@ -166,17 +169,17 @@ def test_every_row_is_accounted_for(reference):
 
 
 def test_thin_segments_say_why():
-    segments = {
+    thin = {
         "all dropped": ([0, 1], [np.nan, np.nan], "no subjects"),
         "no events": ([0, 0, 0], [0.1, 0.2, 0.3], "no events"),
         "separated": ([0, 0, 1, 1], [0.1, 0.2, 0.3, 0.4], "do not overlap"),
-        "tied": ([0, 1, 0], [0.3, 0.3, 0.3], "too few distinct scores"),
+        "tied": ([0, 1, 0], [0.3, 0.3, 0.3], "no HL: too few groups"),
         "certain": ([0, 1], [0.0, 0.0], "no events are expected; .* all 0 or 1"),
         "wild": ([0, 1, 0, 1], [0.1, 0.3, 0.3001, 0.31], "no slope: too little data"),
     }
-    frame = pd.concat(pd.DataFrame({"s": s, "y": y, "p": p}) for s, (y, p, _) in segments.items())
+    frame = pd.concat(pd.DataFrame({"s": s, "y": y, "p": p}) for s, (y, p, _) in thin.items())
     table = fg.assess_batch(frame, outcome="y", scores="p", by="s", missing="drop").set_index("s")
-    for name, (_, _, reason) in segments.items():
+    for name, (_, _, reason) in thin.items():
         assert table["status"].str.contains(reason)[name]
     assert table["slope"].isna().all()
     assert not np.isinf(table.select_dtypes("number")).any(axis=None)

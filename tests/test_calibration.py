@@ -12,9 +12,9 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import log_loss
 
 import fastgof as fg
-from fastgof._measures.belt import _null_tail
+from fastgof._measures import tails
+from fastgof._measures.belt import _log_tail
 from fastgof._measures.large_sample import _noncentrality_limits
-from fastgof._measures.tails import noncentral_tail
 from fastgof._measures.validation_tests import brownian_range_tail
 from tests import oracles, samples
 
@@ -91,11 +91,15 @@ def test_spiegelhalter_and_kuiper():
 
 
 def test_null_distributions():
-    assert brownian_range_tail(2.5)[0] == pytest.approx(0.0496727362)
-    assert brownian_range_tail(1)[0] == pytest.approx(brownian_range_tail(1 + 1e-12)[0], rel=1e-9)
-    assert brownian_range_tail(60)[1] == pytest.approx(math.log(8) + stats.norm.logsf(60))
-    external = [_null_tail(15, degree, "validation")[0] for degree in (1, 2, 3, 4)]
-    internal = [_null_tail(15, degree, "development")[0] for degree in (2, 3, 4)]
+    assert brownian_range_tail(np.array([2.5], float))[0][0] == pytest.approx(0.0496727362)
+    assert brownian_range_tail(np.array([1], float))[0][0] == pytest.approx(
+        brownian_range_tail(np.array([1 + 1e-12], float))[0][0], rel=1e-9
+    )
+    assert brownian_range_tail(np.array([60], float))[1][0] == pytest.approx(
+        math.log(8) + stats.norm.logsf(60)
+    )
+    external = [np.exp(_log_tail(np.array([15.0]), gained, 1)[0]) for gained in range(4)]
+    internal = [np.exp(_log_tail(np.array([15.0]), gained, 2)[0]) for gained in range(3)]
     assert external == pytest.approx([0.00055308, 0.0190344, 0.238149, 0.865398], rel=2e-5)
     assert internal == pytest.approx([0.00010751, 0.0075539, 0.149633], abs=1e-6)  # R's accuracy
     entry = stats.chi2.isf(0.05, 1)
@@ -152,3 +156,7 @@ def test_belt_finds_curvature_and_refuses_certainty():
     assert (found.table["low"] <= found.table["observed"]).all()
     with pytest.raises(ValueError, match="0 < p < 1"):
         fg.calibration_belt(*samples.scored("clipped", 100))
+
+
+def noncentral_tail(*numbers):
+    return np.ravel(tails.noncentral_tail(*np.array(numbers, float)[:, None]))

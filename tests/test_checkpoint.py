@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import fastgof as fg
-from fastgof._simulation import cell
+from fastgof._simulation import experiment
 
 ROOT = Path(__file__).parents[1]
 STUDY = {"scenarios": ["null", "slight_quadratic"], "n": [20, 200], "replications": 300, "rng": 1}
@@ -53,7 +53,7 @@ def test_a_version_1_checkpoint_opens_and_extends(path, monkeypatch):
     shutil.copy(ROOT / "tests" / "data" / "version-1.checkpoint", path)
     assert header_of(path)["version"] == 1
     with monkeypatch.context() as patch:
-        patch.delattr(cell.Cell, "run")
+        patch.delattr(experiment.Experiment, "run")
         stored = fg.simulate(**VERSION_1_STUDY, replications=6, checkpoint=path)
     assert stored.seed == 2027
     assert stored.table.failed.sum() == 2 * stored.failures["count"].sum() == 88
@@ -62,6 +62,22 @@ def test_a_version_1_checkpoint_opens_and_extends(path, monkeypatch):
     longer = fg.simulate(**VERSION_1_STUDY, replications=8, checkpoint=path).statistics
     earlier = longer[longer.replicate < 6].reset_index(drop=True)
     pd.testing.assert_frame_equal(earlier, stored.statistics)
+
+
+def test_only_cells_that_a_mended_rule_changes_are_redone(path):
+    scenarios = ["null", fg.Scenario.named("null", model="0 + x", name="through zero")]
+    study = {"n": 200, "replications": 300, "rng": 1}
+    right = fg.simulate(scenarios, **study, checkpoint=path)
+    header = header_of(path)
+    del header["rules"]  # as 0.1.0 wrote it, with counts that show which cells are kept
+    for stored in header["cells"]:
+        stored["rejections"] = [[150]]
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("study.json", json.dumps(header))
+    with pytest.warns(UserWarning, match="'through zero' at n = 200 is run again"):
+        resumed = fg.simulate(scenarios, **study, checkpoint=path)
+    assert resumed.table.rejection_rate.tolist() == [0.5, right.table.rejection_rate[1]]
+    assert_same(fg.simulate(scenarios, **study, checkpoint=path), resumed)
 
 
 def test_more_replications_extend_a_study_under_its_stored_seed(path):

@@ -149,7 +149,7 @@ def test_tails_far_below_the_smallest_float():
     for statistic in (1400.0, 5000.0, 1e7):
         half = statistic / 2
         exact = -half + math.log(1 + half + half**2 / 2 + half**3 / 6)
-        assert chi2_tail(statistic, 8)[1] == pytest.approx(exact, rel=1e-13)
+        assert chi2_tail(np.array([statistic]), 8)[1][0] == pytest.approx(exact, rel=1e-13)
     y, p = samples.golden()
     test = fg.hosmer_lemeshow(1 - y, p, weights=np.full(100, 100))
     assert test.pvalue == 0

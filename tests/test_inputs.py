@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import fastgof as fg
-from fastgof._data.sample import read_samples
+from fastgof._data.checked_rows import read_rows
 
 Y, P = [0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.4, 0.7, 0.9]
 TEXT = ["no", "no", "yes", "no", "yes", "yes"]
@@ -79,7 +79,7 @@ def test_masked_arrays_and_decimals():
 @pytest.mark.parametrize("make", [np.array, pd.Series, pl.Series, pa.array])
 def test_float_scores_are_not_copied(make):
     p = make(P)
-    assert np.shares_memory(read_samples(Y, {"p": p})[0].scores, np.asarray(p))
+    assert np.shares_memory(read_rows(Y, {"p": p})[0].scores, np.asarray(p))
 
 
 @pytest.mark.parametrize(

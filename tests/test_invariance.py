@@ -24,7 +24,7 @@ ON_SCORES = {
         for name, first in FIRST_TWO.items()
         if first in (["y", "p"], ["y", "score"])
     },
-    "compare_auc": lambda y, p, **data: fg.compare_auc(y, [p, p], **data),
+    "compare_auc": lambda y, p, **data: fg.compare_auc(y, [p, folded(p)], **data),
     "partial auc": lambda y, p, **data: fg.auc(y, p, max_fpr=0.3, **data),
     "bootstrap": lambda y, p, **data: fg.auc_interval(
         y, p, method="bootstrap", n_resamples=50, **data
@@ -39,6 +39,13 @@ ON_MODELS = {
     "fit_statistics": lambda model: fg.fit_statistics(model).iloc[:, :2],  # the third is by layout
     "split_sample": lambda model: fg.split_sample(model, development=600).validation.sizes.sum(),
 }
+
+
+def folded(p):
+    """A second score that ranks the rows otherwise, with the same gaps, index and length."""
+    if isinstance(p, pd.Series | np.ma.MaskedArray):
+        return abs(p - 0.25)
+    return np.abs(np.asarray(p, float) - 0.25)
 
 
 def numbers(result):

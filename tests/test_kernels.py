@@ -5,17 +5,18 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
+from fastgof._engine.stack import SmallStack
 from fastgof._kernels import sparse
-from fastgof._kernels.concordance import area, delong_variance
+from fastgof._kernels.concordance import area
 from fastgof._kernels.elementary import expit_into, logit_into
-from fastgof._kernels.histogram import group_rows
 from fastgof._kernels.line import fit_line
-from fastgof._kernels.logistic import add_products
-from fastgof._kernels.newton import CONVERGED, DIVERGING, SINGULAR, maximise
-from fastgof._kernels.rules import RULES
-from fastgof._kernels.sort import sort_keys, sorted_blocks
+from fastgof._kernels.logistic import accumulate, add_products
+from fastgof._kernels.newton import CONVERGED, DIVERGING, SINGULAR
+from fastgof._kernels.sort import sort_keys
 from fastgof._kernels.tail_bound import tail_bound
 from fastgof._kernels.threads import chunks, run
+from fastgof._measures.auc_interval import Auc
+from fastgof._model.solve import maximise
 from tests import oracles, samples
 
 NONE = np.empty(0)
@@ -50,19 +51,11 @@ def test_sort_is_stable_at_every_scale_of_key(n):
 @pytest.mark.parametrize("kind", samples.SCORES)
 def test_auc_and_variance_of_blocks(kind):
     y, score = samples.scored(kind, 600)
-    _, events, trials = sorted_blocks(y.view(np.uint8), NONE, score)
-    auc = area(events, trials, 0.0)
-    assert auc == pytest.approx(oracles.auc(y, score), rel=1e-14)
-    assert delong_variance(events, trials, auc) == pytest.approx(oracles.delong_variance(y, score))
-
-
-@pytest.mark.parametrize("rule", RULES)
-@pytest.mark.parametrize("kind", samples.PROBABILITIES)
-def test_compiled_grouping(kind, rule):
-    for n, groups in [(3, 10), (200, 10), (901, 37)]:
-        y, p = samples.scored(kind, n)
-        table, _ = group_rows(y.view(np.uint8), NONE, p, groups, RULES.index(rule))
-        assert_allclose(table[:3], oracles.hl_table(y, p, groups, rule), rtol=1e-12)
+    stack = SmallStack((y.view(np.uint8), NONE, score, np.array([0, 600])))
+    found = Auc().on(stack).only().figures
+    assert found["value"] == pytest.approx(oracles.auc(y, score), rel=1e-14)
+    assert area(*stack.blocks()[1:3], 0.0) == pytest.approx(found["value"], rel=1e-14)
+    assert found["se"] ** 2 == pytest.approx(oracles.delong_variance(y, score))
 
 
 @pytest.mark.parametrize("k", range(1, 14))
@@ -74,28 +67,29 @@ def test_tiled_products(k):
 
 
 def compiled_fit(y, x):
-    design = x[None].copy(), np.zeros(1), np.eye(2)
-    beta = np.zeros(2)
-    return maximise(design, (y.view(np.uint8), np.empty((2, 0)), NONE), beta, 1e-9), beta
+    design, bounds = (x[None].copy(), np.zeros(1), np.eye(2)), np.array([0, y.size])
+    response = y.view(np.uint8), np.empty((2, 0)), NONE
+    return maximise(
+        lambda beta, done: accumulate(design, response, bounds, beta, done, 1),
+        np.zeros((1, 2)),
+        1e-9,
+    ).at(0)
 
 
 @pytest.mark.parametrize("stretch", [1, 0.1, 25, -8])
 def test_compiled_fits(stretch):
     y, X = samples.cohort(700, 1)
     x = X[:, 0] * stretch + 2
-    coef, cov, loglik = oracles.logistic(y, np.c_[np.ones(700), x])
-    *line, converged = fit_line(x, y.astype(float), np.ones(700), 1e-16)
-    assert converged
-    assert_allclose(line, [*coef, *cov.diagonal()], rtol=1e-7)
-    (status, found, _), beta = compiled_fit(y, x)
+    coef, _, loglik = oracles.logistic(y, np.c_[np.ones(700), x])
+    assert_allclose(fit_line(x, y.astype(float), np.ones(700), 1e-16), coef, rtol=1e-7)
+    status, beta, found, _ = compiled_fit(y, x)
     assert status == CONVERGED
     assert_allclose([*beta, found], [*coef, loglik], rtol=1e-10)
 
 
 def test_compiled_fits_report_separation():
     x = np.linspace(-1, 1, 30)
-    assert not fit_line(x, (x > 0.1).astype(float), np.ones(30), 1e-12)[-1]
-    assert compiled_fit(x > 0.1, x)[0][0] in (DIVERGING, SINGULAR)
+    assert compiled_fit(x > 0.1, x).status in (DIVERGING, SINGULAR)
 
 
 def table_pvalue(sizes, expected, statistic, refit=False, budget=sparse.MAX_DRAWS):

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import fastgof as fg
-from fastgof._measures import parametric_bootstrap
+from fastgof._model import refitting
 
 X, EVENTS, TRIALS = np.arange(4.0), np.array([1, 0, 3, 2]), np.full(4, 3)
 OPTIONS = {"groups": 4, "rule": "stata"}
@@ -33,7 +33,7 @@ def exact_pvalue():
 @pytest.mark.parametrize("layout", ["rows", "many rows", "counts", "weights"])
 def test_it_matches_complete_enumeration(layout, exact_pvalue, monkeypatch):
     if layout == "many rows":
-        monkeypatch.setattr(parametric_bootstrap, "MAX_CELLS", 0)
+        monkeypatch.setattr(refitting, "STACK_CELLS", 0)
     y, x, weights = np.repeat([1, 0], 4), np.tile(X, 2), np.r_[EVENTS, TRIALS - EVENTS]
     if layout == "counts":
         model = fg.fit(EVENTS, X, trials=TRIALS)

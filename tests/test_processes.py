@@ -63,6 +63,25 @@ def test_four_processes_compile_into_one_empty_cache(tmp_path):
     assert {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.nbc")} == written
 
 
+def test_after_compile_nothing_is_left_to_compile():
+    command = [sys.executable, "-m", "fastgof", "compile"]
+    done = subprocess.run(command, cwd=SOURCE.parent, capture_output=True, text=True, check=True)
+    assert done.stdout.endswith("kernels are ready.\n")
+    code = """
+        import fastgof._api
+        from fastgof._kernels.jit import KERNELS
+        for kernel in KERNELS:
+            kernel.compile()
+        print(len(KERNELS) > 50, [kernel for kernel in KERNELS if kernel.stats.cache_misses])
+    """
+    assert output(start(code)) == "True []"
+
+
+def test_running_without_the_compiler_is_refused_by_name():
+    code = "try:\n    " + PRINT_AUC + "\nexcept ImportError as error:\n    print(error)"
+    assert "unset NUMBA_DISABLE_JIT" in output(start(code, NUMBA_DISABLE_JIT="1"))
+
+
 def test_an_install_where_no_cache_can_be_written(install):
     # A file in a folder's place stops even root, whom permissions would not.
     (install / "fastgof" / "_kernels" / "__pycache__").touch()
@@ -74,10 +93,12 @@ def test_an_install_where_no_cache_can_be_written(install):
 
 def test_an_upgrade_that_changes_only_a_called_kernel(install):
     assert float(output(start(PRINT_AUC, install))) == pytest.approx(8 / 9)
-    assert list(install.rglob("concordance.*.nbc"))
+    stale = list(install.rglob("concordance.*.nb?"))
+    assert stale
     callee = install / "fastgof" / "_kernels" / "sort.py"
     callee.write_text(callee.read_text().replace("bits_of(score + 0.0)", "bits_of(0.0 - score)"))
     assert float(output(start(PRINT_AUC, install))) == pytest.approx(1 / 9)
+    assert not any(file.exists() for file in stale)
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import fastgof as fg
-from fastgof._kernels.ranked import group_ends, ranked_statistic
-from fastgof._kernels.replicates import hl_by_grouping, new_memo
+from fastgof._engine.stack import EvenStack, SmallStack
 from fastgof._kernels.rules import RULES
+from tests import oracles
 
 SCORES = {
     "even": lambda rng, n: rng.uniform(0.01, 0.99, n),
@@ -18,28 +18,25 @@ SCORES = {
 
 @pytest.mark.parametrize("kind", SCORES)
 @pytest.mark.parametrize("rule", RULES)
-def test_the_shortcut_never_changes_the_statistic(kind, rule):
-    rng, out = np.random.default_rng(1), np.empty((1, 2))
-    for _ in range(150):
-        n, groups = int(rng.integers(30, 400)), int(rng.integers(4, 50))
-        p = SCORES[kind](rng, n)
-        y = (rng.random(n) < p).astype(np.uint8)
-        hl_by_grouping(y, p, np.array([[groups, RULES.index(rule)]]), new_memo(1, n), out)
-        if out[0, 1] > 1:
-            options = {"groups": groups, "rule": rule, "sample": "validation", "method": "chi2"}
-            public = fg.hosmer_lemeshow(y, p, **options)
-            assert out[0].tolist() == pytest.approx([public.statistic, public.df], 1e-7, 1e-9)
-
-
-def test_the_shortcut_is_a_sort_and_split_and_declines_a_tie_at_a_cut():
-    rng = np.random.default_rng(2)
-    p, y = rng.random(500), rng.integers(0, 2, 500, np.uint8)
-    ends, order = group_ends(500, 10, RULES.index("r")), np.argsort(p)
-    observed, expected = (values[order].reshape(10, 50).sum(axis=1) for values in (y, p))
-    terms = (observed - expected) ** 2 / (expected * (1 - expected / 50))
-    assert ranked_statistic(y, p, ends) == pytest.approx(terms.sum())
-    p[order[50]] = p[order[49]]
-    assert np.isnan(ranked_statistic(y, p, ends))
+@pytest.mark.parametrize("layout", [EvenStack, SmallStack])
+def test_each_sample_of_a_stack_gets_the_oracles_groups(kind, rule, layout):
+    rng = np.random.default_rng(1)
+    for _ in range(25):
+        n, wanted = int(rng.integers(30, 400)), int(rng.integers(4, 50))
+        p = np.array([SCORES[kind](rng, n) for _ in range(3)])
+        y = (rng.random(p.shape) < p).astype(np.uint8)
+        stack = layout((y.ravel(), np.empty(0), p.ravel(), np.arange(4) * n))
+        groups = stack.groups(wanted, RULES.index(rule))
+        for s, span in enumerate(groups.spans):
+            if kind not in ("narrow", "noisy ties"):  # the oracle has no tolerance for ties
+                expected = oracles.hl_table(y[s], p[s], wanted, rule)
+                np.testing.assert_allclose(groups.lines[:3, slice(*span)], expected, rtol=1e-9)
+        sorted_groups = SmallStack(stack.rows).groups(wanted, RULES.index(rule))
+        np.testing.assert_array_equal(groups.spans, sorted_groups.spans)
+        for span in map(slice, *groups.spans.T):
+            np.testing.assert_allclose(
+                groups.lines[:3, span], sorted_groups.lines[:3, span], rtol=1e-9
+            )
 
 
 def test_a_loose_fit_moves_no_row_across_a_cut():

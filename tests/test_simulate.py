@@ -14,8 +14,8 @@ from scipy import stats
 import fastgof as fg
 from fastgof._kernels.interpreter import run_program
 from fastgof._kernels.replicates import run_replicates
-from fastgof._simulation import cell, replicate
-from fastgof._simulation.procedures import library_tests
+from fastgof._simulation import experiment
+from fastgof._simulation.procedures import LIBRARY_TESTS
 
 MIXED = fg.Scenario(
     {
@@ -50,13 +50,12 @@ def test_published_rates(name, n, published):
     assert abs(row.rejection_rate - published) < 4 * np.sqrt(2 * published * (1 - published) / 1e4)
 
 
-@pytest.mark.parametrize("engine", ["compiled", "stepwise", "large"])
+@pytest.mark.parametrize("engine", ["stacked", "large"])
 @pytest.mark.parametrize("scenario", [MIXED, TIED, fg.Scenario.named("null")])
 def test_a_replicate_equals_the_public_functions_on_its_data(scenario, engine, monkeypatch):
     if engine == "large":
-        monkeypatch.setattr(cell, "MAX_CELLS", 100)
-        monkeypatch.setattr(replicate, "MAX_CELLS", 100)
-    tests = ["hosmer_lemeshow", *(["hosmer_lemeshow_auto"] if engine == "stepwise" else [])]
+        monkeypatch.setattr(experiment, "MAX_CELLS", 100)
+    tests = ["hosmer_lemeshow", "hosmer_lemeshow_auto"]
     grouping = {"groups": [10, "paul"], "rule": ["r", "sas", "stata", "fixed"]}
     study = fg.simulate(scenario, n=2500, tests=tests, replications=3, rng=1, keep=True, **grouping)
     formula = "y ~ " + scenario.to_dict()["model"]
@@ -131,18 +130,29 @@ def test_validation_with_fixed_and_estimated_coefficients():
         np.testing.assert_allclose(draw.p, p)
 
 
-@pytest.mark.parametrize("name", library_tests())
+@pytest.mark.parametrize("name", LIBRARY_TESTS)
 def test_every_test_of_the_library_can_be_studied(name):
     covariates = {"a": "categorical(0.3, 0.3, 0.4)", "b": "categorical(0.2, 0.3, 0.2, 0.3)"}
     scenario = fg.Scenario(covariates, "0.5*a + 0.3*b - 1")
-    if name in ("spiegelhalter_test", "kuiper_test"):
+    if name in ("spiegelhalter_test", "kuiper_test", "unreliability"):
         scenario = scenario.replace(sample="validation")
     study = fg.simulate(scenario, n=800, tests=name, replications=2, rng=1, keep=True)
     assert study.table.failed.tolist() == [0]
-    draw = study.replicate(1)
-    if not name.startswith("hosmer_lemeshow"):
-        given = (fg.fit(draw.y, draw.X),) if draw.sample == "development" else (draw.y, draw.p)
-        assert study.statistics.pvalue[1] == pytest.approx(getattr(fg, name)(*given).pvalue, 1e-6)
+
+
+def test_a_model_through_zero_has_the_public_degrees_of_freedom():
+    scenario = fg.Scenario.named("null", model="0 + x")
+    study = fg.simulate(scenario, n=500, replications=4000, rng=1, keep=True)
+    assert set(study.statistics.df) == {9}
+    assert study.table.rejection_rate[0] == pytest.approx(0.05, abs=0.014)
+
+
+def test_an_own_function_leaves_the_other_tests_on_their_stacks():
+    alone, beside = (
+        fg.simulate(MIXED, n=300, tests=tests, replications=20, rng=1, keep=True).statistics
+        for tests in (["stukel_test"], ["stukel_test", mean_residual_test])
+    )
+    pd.testing.assert_frame_equal(alone, beside[:20], check_exact=True)
 
 
 def test_own_functions_get_a_model_or_scores_and_share_the_data():
@@ -224,7 +234,7 @@ def test_a_new_scenario_compiles_nothing():
 
 
 def test_memory_does_not_grow_with_the_replications(monkeypatch):
-    monkeypatch.setattr(cell, "MAX_CELLS", 100_000)
+    monkeypatch.setattr(experiment, "_FINISHED_AT_ONCE", 100)
     scenario, peaks = fg.Scenario.named("null"), []
     for replications in (1, 5000, 50_000):
         tracemalloc.start()

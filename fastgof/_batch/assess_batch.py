@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
-from fastgof._batch import cluster
-from fastgof._batch.engine import Progress, tally_cluster, tally_table
 from fastgof._batch.plan import Plan, choose_measures, column_names, memory_bytes
-from fastgof._batch.table import build_table
+from fastgof._batch.segments import Progress, measure_on_cluster, measure_source
 from fastgof._data.files import FileSource, is_path
 from fastgof._data.files.file import FileOptions
 from fastgof._data.frames import frame_source, is_dask
+from fastgof._engine.cluster import active_client
 from fastgof._errors import InputError, Option
 from fastgof._kernels.threads import thread_count
 
@@ -61,8 +60,9 @@ def assess_batch(
     by : str or list of str, optional
         The columns that define segments. Rows with a missing key form a segment of their own.
     measures : list of str, optional
-        Any of "oe_ratio", "auc", "slope", "brier", "hl" and "auc_diff", which is each score's AUC
-        less the first score's. By default, all.
+        By default "oe_ratio", "auc", "slope", "brier", "hl" and "auc_diff", which is each score's
+        AUC less the first score's. Also "intercept", "in_the_large", "unreliability", "pseudo_r2",
+        and any test that takes ``(y, p)``, by its function's name.
     adjust : {"holm", "bonferroni", "bh", "none"}
         How p-values are adjusted across the segments of each score. "bh" is Benjamini and
         Hochberg's false discovery rate.
@@ -102,7 +102,7 @@ def assess_batch(
     0    A   957  0.83       0.82     ok
     1    B  1043  0.84       0.97     ok
     """
-    on_cluster = is_dask(source) and cluster.active_client() is not None
+    on_cluster = is_dask(source) and active_client() is not None
     names = column_names("scores", scores)
     plan = Plan(
         outcome=outcome,
@@ -131,11 +131,11 @@ def assess_batch(
         raise InputError(Option(given), " is for files, not for frames", code="option")
     notes: list[str] = []
     if on_cluster:
-        segments, tallies = tally_cluster(source, plan, notes)
+        results = measure_on_cluster(source, plan, notes)
     else:
         with _progress(progress) as advance:
-            segments, tallies = tally_table(files or frame_source(source), plan, notes, advance)
-    table = build_table(segments, tallies, plan)
+            results = measure_source(files or frame_source(source), plan, notes, advance)
+    segments, table = results.segments, results.table()
     table.attrs = {
         "source": [str(path) for path in files.paths] if files else type(source).__name__,
         "options": asdict(plan),

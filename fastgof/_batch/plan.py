@@ -8,21 +8,23 @@ from typing import Any
 
 from fastgof._batch.adjust import ADJUSTMENTS
 from fastgof._data.labels import check_event
-from fastgof._data.limits import MAX_GROUPS
-from fastgof._data.options import check_choice, check_share, check_whole
+from fastgof._data.options import check_choice, check_share
 from fastgof._data.outcomes import MISSING_POLICIES
 from fastgof._data.source import Columns, fold
-from fastgof._kernels import segments
-from fastgof._kernels.rules import RULES
+from fastgof._errors import InputError, Option
 from fastgof._kernels.threads import thread_count
-from fastgof._measures.hosmer_lemeshow import TABLE_SEED
-from fastgof._measures.scored import SAMPLES
+from fastgof._measures.hl import Hl
+from fastgof._measures.measure import Measure, Need
+from fastgof._measures.registry import MEASURES
 from fastgof._resources import usable_memory
 
-MEASURES = ("oe_ratio", "auc", "slope", "brier", "hl", "auc_diff")
+DEFAULT_MEASURES = ("oe_ratio", "auc", "slope", "brier", "hl", "auc_diff")
 LEAST_MEMORY = 10**6
 MAX_CHUNK_ROWS = 1 << 20
+LEAST_CHUNK_ROWS = 2048  # fewer would make the time grow as the square of the columns
+SCORES_AT_ONCE = 4  # so that more scores take longer, but no more memory
 
+_BY_COLUMN = {name.replace("hosmer_lemeshow", "hl"): kind for name, kind in MEASURES.items()}
 _OTHER_NAMES = {"hosmer_lemeshow": "hl", "oe": "oe_ratio"}
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b\s*", re.IGNORECASE)
 # The most working memory that any step takes, for a row and for each of its scores.
@@ -50,14 +52,13 @@ class Plan:
 
     def __post_init__(self) -> None:
         check_choice("missing", self.missing, MISSING_POLICIES)
-        check_choice("rule", self.rule, RULES)
-        check_choice("sample", self.sample, SAMPLES)
-        check_choice("method", self.method, segments.METHODS)
         check_choice("adjust", self.adjust, ADJUSTMENTS)
         check_share("confidence_level", self.confidence_level)
         thread_count(self.threads)
-        if self.groups != "paul":
-            check_whole('groups, unless "paul",', self.groups, 2, MAX_GROUPS)
+        for name, measure in ({"hl": Hl.with_any_of(vars(self))} | self.chosen()).items():
+            if measure.needs_fit:
+                what = Option("method", self.method) if name == "hl" else name
+                raise InputError(what, " needs a fitted model, not scores", code="needs_a_model")
         for argument in ("outcome", "trials", "weights"):
             if not isinstance(name := getattr(self, argument), str | int | None):
                 raise ValueError(f"{argument} must name one column, not be {name!r:.40}")
@@ -79,31 +80,24 @@ class Plan:
 
     @property
     def needs_probabilities(self) -> bool:
-        return not set(self.measures) <= {"auc", "auc_diff"}
+        return any(Need.PROBABILITIES in _BY_COLUMN[name].needs for name in self.measures)
 
     @property
     def part_rows(self) -> int:
         """The most rows that may be worked on at one time."""
-        return self.memory_limit // (_ROW_BYTES + _SCORE_BYTES * len(self.scores))
+        return self.memory_limit // (
+            _ROW_BYTES + _SCORE_BYTES * min(len(self.scores), SCORES_AT_ONCE + 1)
+        )
 
     @property
     def chunk_rows(self) -> int:
-        return min(MAX_CHUNK_ROWS, self.part_rows // 4)
+        """How many rows to read at a time, with all of their scores."""
+        rows = self.memory_limit // (_ROW_BYTES + _SCORE_BYTES * len(self.scores)) // 4
+        return min(MAX_CHUNK_ROWS, max(rows, LEAST_CHUNK_ROWS))
 
-    @property
-    def settings(self) -> segments.Settings:
-        return segments.Settings(
-            auc="auc" in self.measures or "auc_diff" in self.measures,
-            compare="auc_diff" in self.measures,
-            slope="slope" in self.measures,
-            hl="hl" in self.measures,
-            groups=segments.PAUL if self.groups == "paul" else int(self.groups),
-            most_groups=MAX_GROUPS,
-            rule=RULES.index(self.rule),
-            sample=SAMPLES.index(self.sample),
-            method=segments.METHODS.index(self.method),
-            seed=TABLE_SEED,
-        )
+    def chosen(self) -> dict[str, Measure]:
+        """The measures with their options, by the name of their columns."""
+        return {name: _BY_COLUMN[name].with_any_of(vars(self)) for name in self.measures}
 
 
 def column_names(argument: str, names: Any) -> tuple[str, ...]:
@@ -121,13 +115,13 @@ def column_names(argument: str, names: Any) -> tuple[str, ...]:
 
 def choose_measures(measures: Any, scores: int) -> tuple[str, ...]:
     if measures is None:
-        return MEASURES if scores > 1 else MEASURES[:-1]
+        return DEFAULT_MEASURES if scores > 1 else DEFAULT_MEASURES[:-1]
     chosen = [_OTHER_NAMES.get(name, name) for name in column_names("measures", measures)]
     for name in chosen:
-        check_choice("each of measures", name, MEASURES)
+        check_choice("each of measures", name, list(_BY_COLUMN))
     if "auc_diff" in chosen and scores < 2:
         raise ValueError("the measure 'auc_diff' compares scores, so it needs at least two")
-    return tuple(name for name in MEASURES if name in chosen)
+    return tuple(name for name in _BY_COLUMN if name in chosen)
 
 
 def memory_bytes(limit: Any) -> int:

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgof._batch.pieces import Rows
 from fastgof._batch.plan import Plan
+from fastgof._data.checked_rows import CheckedRows
 from fastgof._data.columns import NO_FLOATS, Mask, as_floats
 from fastgof._data.keys import combine
 from fastgof._data.labels import LabelError, check_labels, event_among, is_event, meaning
 from fastgof._data.outcomes import Outcomes, read_outcomes
-from fastgof._data.sample import Sample
 from fastgof._data.source import Chunk, Labels, NotANumberError, RowSource, placing_rows
 from fastgof._data.totals import without_totals
+from fastgof._engine.shards import Shard
 from fastgof._errors import InputError, Option, Row
 
 
@@ -29,7 +29,7 @@ class ChunkCounts(NamedTuple):
     graded: list[bool]  # for each score, whether any lies strictly between 0 and 1
 
 
-def checked_chunks(source: RowSource, plan: Plan) -> Iterator[tuple[Rows, ChunkCounts]]:
+def checked_chunks(source: RowSource, plan: Plan) -> Iterator[tuple[Shard, ChunkCounts]]:
     try:
         for chunk in without_totals(source, plan.columns, plan.chunk_rows, plan.trials):
             yield _check(chunk, plan)
@@ -42,7 +42,7 @@ def checked_chunks(source: RowSource, plan: Plan) -> Iterator[tuple[Rows, ChunkC
         raise
 
 
-def _check(chunk: Chunk, plan: Plan) -> tuple[Rows, ChunkCounts]:
+def _check(chunk: Chunk, plan: Plan) -> tuple[Shard, ChunkCounts]:
     columns = dict(chunk.numbers)
     labels: dict[Any, bool] = {}
     if plan.event is not None:
@@ -58,7 +58,7 @@ def _check(chunk: Chunk, plan: Plan) -> tuple[Rows, ChunkCounts]:
         complete = np.bincount(codes, minlength=read.size) if keys else np.array([kept.size])
     with placing_rows(chunk.locate, lambda i: chunk.start + (i if kept is None else int(kept[i]))):
         samples = _samples(columns, plan)
-    rows: Rows = {"y": samples[0].y} | {f"p{j}": s.scores for j, s in enumerate(samples)}
+    rows: Shard = {"y": samples[0].y} | {f"p{j}": s.scores for j, s in enumerate(samples)}
     copies = samples[0].y.size // max(1, complete.sum())
     if plan.trials is not None or plan.weights is not None:
         rows["weights"] = samples[0].weights
@@ -98,14 +98,14 @@ def _gaps(columns: dict[str, NDArray[Any]], chunk: Chunk, plan: Plan) -> Mask | 
     return np.asarray(np.logical_or.reduce(list(masks.values())))
 
 
-def _samples(columns: dict[str, NDArray[Any]], plan: Plan) -> list[Sample]:
+def _samples(columns: dict[str, NDArray[Any]], plan: Plan) -> list[CheckedRows]:
     y = columns[plan.outcome]
     trials, weights = (
         None if name is None else columns[name] for name in (plan.trials, plan.weights)
     )
     if not y.size or _counts_nobody(y, trials, weights):
         nobody = Outcomes(np.empty(0, np.uint8), NO_FLOATS, NO_FLOATS, NO_FLOATS)
-        return [Sample(nobody, NO_FLOATS, name, 1) for name in plan.scores]
+        return [CheckedRows(nobody, NO_FLOATS, name, 1) for name in plan.scores]
     try:
         outcomes = read_outcomes(
             y,
@@ -120,7 +120,9 @@ def _samples(columns: dict[str, NDArray[Any]], plan: Plan) -> list[Sample]:
     except LabelError as error:
         row = int(((y != 0) & (y != 1)).argmax())
         raise LabelError(Row(row), f" has {y[row]:g} for an outcome: ", *error.args) from None
-    samples = [Sample(outcomes, as_floats(name, columns[name], 1), name, 1) for name in plan.scores]
+    samples = [
+        CheckedRows(outcomes, as_floats(name, columns[name], 1), name, 1) for name in plan.scores
+    ]
     for sample in samples:
         if plan.needs_probabilities and sample.scan.outside:
             sample.check_probabilities()

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from fastgof._data.checked_rows import read_rows
 from fastgof._data.collect import collect_frame
 from fastgof._data.formula.formula import Formula
 from fastgof._data.labels import event_among, is_event
-from fastgof._data.sample import read_samples
 from fastgof._data.source import RowSource, fold, placing_rows
 from fastgof._errors import InputError
 from fastgof._measures.scored import Scored
@@ -20,7 +20,7 @@ _NAMING_COLUMNS = ("trials", "weights", "offset")
 def read_scored(source: RowSource, outcome: str, score: str, **options: Any) -> Scored:
     with _reading(source, outcome, [score], [], options) as frame:
         options |= {key: frame[options[key]] for key in _NAMING_COLUMNS if key in options}
-        (sample,) = read_samples(frame[outcome], {score: frame[score]}, outcome=outcome, **options)
+        (sample,) = read_rows(frame[outcome], {score: frame[score]}, outcome=outcome, **options)
         sample.check_probabilities()
         return Scored(sample)
 

@@ -17,7 +17,7 @@ import fastgof
 from fastgof._cli.output import FORMATS, announce_compilation, explain, note, show
 from fastgof._data.extras import require_reports
 
-COMMANDS = ["demo", "assess", "simulate"]
+COMMANDS = ["demo", "assess", "simulate", "compile"]
 
 EXAMPLES = """\
 examples:

@@ -1,13 +1,9 @@
 """Assess a model or predicted probabilities from a file, overall or by segment."""
 
 import argparse
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from fastgof._cli.output import flag, note
-from fastgof._errors import InputError
 
 EXAMPLES = """\
 examples:
@@ -68,7 +64,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--firth", action="store_true", default=None, help="with --formula: Firth's penalised fit")
 
     add = parser.add_argument_group("tables").add_argument
-    add("--measures", metavar="NAME", **several, help="of oe_ratio auc slope brier hl auc_diff")
+    add(
+        "--measures", metavar="NAME", **several, help="such as oe_ratio auc slope brier hl auc_diff"
+    )
     add(
         "--adjust",
         choices=["holm", "bonferroni", "bh", "none"],
@@ -97,8 +95,7 @@ def run(args: argparse.Namespace) -> object:
     else:
         _refuse(args, ("offset", "firth"), "--score")
         assess = _assess_score
-    with _in_flags():
-        return assess(args)
+    return assess(args)
 
 
 def _assess_segments(args: argparse.Namespace) -> object:
@@ -122,7 +119,7 @@ def _assess_score(args: argparse.Namespace) -> object:
 
     table = _open(args)
     scored = read_scored(table, args.outcome, args.score[0], **_given(args, _DATA_OPTIONS))
-    _tell(table.notes, scored.sample.outcomes.dropped)
+    _tell(table.notes, scored.rows.outcomes.dropped)
     return assess(scored, **_given(args, (*_TEST_OPTIONS, "alpha")))
 
 
@@ -163,19 +160,6 @@ def _tell(notes: list[str], dropped: int) -> None:
         note(f"and {len(notes) - _NOTES_SHOWN:,} more notes like these")
     if dropped:
         note(f"rows dropped for missing values: {dropped:,}")
-
-
-@contextmanager
-def _in_flags() -> Iterator[None]:
-    """Flags for keyword arguments in the messages that are not `InputError`s."""
-    names = "|".join((*_FILE_OPTIONS, *_DATA_OPTIONS, *_TEST_OPTIONS, *_BATCH_OPTIONS, "firth"))
-    try:
-        yield
-    except InputError:
-        raise
-    except ValueError as error:
-        text = re.sub(rf"(?<![\w'/])({names})=(?:True)?", lambda m: flag(m[1]) + " ", str(error))
-        raise ValueError(text) from None
 
 
 def _groups(text: str) -> int | str:

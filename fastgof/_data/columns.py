@@ -79,7 +79,7 @@ def _from_arrow(values: Any) -> NDArray[Any]:
 
 
 def _beyond_whole_floats(array: NDArray[Any]) -> bool:
-    return bool(((array >= WHOLE_FLOATS) | (array <= -WHOLE_FLOATS)).any())
+    return bool(((array >= np.float64(WHOLE_FLOATS)) | (array <= np.float64(-WHOLE_FLOATS))).any())
 
 
 def as_column(name: str, values: Any) -> NDArray[Any]:

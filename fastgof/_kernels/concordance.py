@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastgof._kernels.instructions import rank_in_four
 from fastgof._kernels.jit import (
     Bytes,
     Floats,
@@ -12,7 +13,6 @@ from fastgof._kernels.jit import (
     inline,
     kernel,
 )
-from fastgof._kernels.machine import rank_in_four
 from fastgof._kernels.partition import collect, is_one_score, slot_size
 from fastgof._kernels.sort import (
     LAST_KEY,
@@ -106,26 +106,6 @@ def area(events: Floats, trials: Floats, lead: float) -> float:
         others += others_here
     share = doubled_wins / (2 * hits * others)
     return 1.0 if share > 1 else share
-
-
-@kernel
-def delong_variance(events: Floats, trials: Floats, auc: float) -> float:
-    """The variance of the AUC of ascending blocks. It needs two events and two non-events."""
-    hits, others = 0.0, 0.0
-    for b in range(events.size):
-        hits += events[b]
-        others += trials[b] - events[b]
-    if hits < 2 or others < 2:
-        return np.nan
-    per_hit, per_other = 1 / hits, 1 / others
-    hits_above, others_below, hit_squares, other_squares = hits, 0.0, 0.0, 0.0
-    for b in range(events.size):
-        others_here = trials[b] - events[b]
-        hit_squares += events[b] * ((others_below + others_here / 2) * per_other - auc) ** 2
-        other_squares += others_here * ((hits_above - events[b] / 2) * per_hit - auc) ** 2
-        hits_above -= events[b]
-        others_below += others_here
-    return hit_squares / (hits * (hits - 1)) + other_squares / (others * (others - 1))
 
 
 @kernel

@@ -1,10 +1,12 @@
 """What a fitted model says of each row: its covariate pattern, leverage and residuals."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from fastgof._kernels.elementary import log
+from fastgof._kernels.instructions import bits_of
 from fastgof._kernels.jit import (
     Floats,
     Ints,
@@ -18,16 +20,17 @@ from fastgof._kernels.jit import (
 )
 from fastgof._kernels.logistic import (
     BLOCK,
-    WIDTH,
     Design,
     Response,
     combine,
     load_block,
+    new_scratch,
     odds_and_chances,
-    weigh_block,
+    predict_log_odds,
 )
-from fastgof._kernels.machine import bits_of
 from fastgof._kernels.random import random_bits
+from fastgof._kernels.rules import ADEQUATE_COUNT
+from fastgof._kernels.stacks import Field, store
 
 
 @inline
@@ -49,19 +52,25 @@ def hash_rows(columns: Matrix, offset: Floats, start: int, digests: OutInts) -> 
 
 @kernel
 def link_rows(
-    columns: Matrix, offset: Floats, rows: tuple[int, int], links: OutInts, seen: OutIndexes
+    design: tuple[Matrix, Floats],
+    bounds: Ints,
+    span: tuple[int, int],
+    links: OutInts,
+    seen: OutIndexes,
 ) -> None:
-    """Replace each row's hash in `links` by the first row that equals it.
+    """Replace each row's hash in `links` by the first row of its sample that equals it.
 
-    `seen` is a hash table of rows, counted from 1, that starts as zeros. Its size is a power of
-    two. Call this for successive runs of rows.
+    `design` is the columns and the offset. `seen` is a hash table of rows, counted from 1, that
+    starts as zeros; its size is a power of two. Call this for successive spans of rows.
     """
-    mask = np.uint64(seen.size - 1)
-    for row in range(rows[0], rows[1]):
+    (columns, offset), mask, s = design, np.uint64(seen.size - 1), 0
+    for row in range(span[0], span[1]):
+        while row >= bounds[s + 1]:
+            s += 1
         at = np.uint64(links[row]) & mask
         while True:
             other = np.int64(seen[at]) - 1
-            if other < 0:
+            if other < bounds[s]:  # empty, or left by an earlier sample
                 seen[at], links[row] = row + 1, row
                 break
             same, c = offset.size == 0 or offset[row] == offset[other], 0
@@ -74,10 +83,20 @@ def link_rows(
 
 
 @kernel
+def pool_counts(response: Response, links: Ints, pooled: OutMatrix) -> None:
+    """Add each row's events and trials to those of the row that it is linked to."""
+    y, counts, _ = response
+    for row in range(links.size):
+        first = np.uint64(links[row])
+        pooled[0, first] += counts[0, row] if counts.size else y[row]
+        pooled[1, first] += counts[1, row] if counts.size else 1.0
+
+
+@kernel
 def log_odds_variances(design: Design, root: Matrix, start: int, out: OutFloats) -> None:
     """Write |root z|^2 for the rows from `start` on. `root` is lower triangular."""
     k = root.shape[0]
-    z, part, no_offset = np.empty((k, WIDTH)), np.empty(BLOCK), np.empty(0)
+    z, part, no_offset = new_scratch(k), np.empty(BLOCK), np.empty(0)
     for done in range(0, out.size, BLOCK):
         block = out[done : done + BLOCK]
         load_block(design, start + done, block.size, z)
@@ -89,24 +108,13 @@ def log_odds_variances(design: Design, root: Matrix, start: int, out: OutFloats)
                 block[i] += part[i] * part[i]
 
 
-@kernel
-def group_sums(
-    design: Design, response: Response, beta: Floats, start: int, codes: Ints, groups: int
-) -> OutMatrix:
-    """A line per group: its sums of v times each working column, of v, and of residuals."""
-    k = beta.size
-    sums, z = np.zeros((groups, k + 2)), np.empty((k + 3, WIDTH))
-    for done in range(0, codes.size, BLOCK):
-        block = codes[done : done + BLOCK]
-        eta = z[k + 2][: block.size]
-        load_block(design, start + done, block.size, z)
-        combine(z, beta, response[2][start + done :], eta)
-        weigh_block(response, start + done, eta, z[k + 1], z[k])
-        for i in range(block.size):
-            group = np.uint64(block[i])
-            for a in range(k + 2):
-                sums[group, a] += z[a, i] * (z[k, i] if a < k else 1.0)
-    return sums
+@inline
+def _misfit(events: float, trials: float, eta: float) -> tuple[float, float, float, float]:
+    """A row's expected events and non-events, its residual, and half of its deviance."""
+    _, p, q = odds_and_chances(eta)
+    others = trials - events
+    loss = events * log(events / (trials * p)) + others * log(others / (trials * q))
+    return trials * p, trials * q, events * q - others * p, loss if loss > 0 else 0.0
 
 
 @kernel
@@ -116,11 +124,41 @@ def residuals(
     """Write each row's variance mp(1 - p), and its Pearson and deviance residuals."""
     variance, pearson, deviance = out
     for i in range(eta.size):
-        _, p, q = odds_and_chances(eta[i])
-        hits, others, m = events[i], trials[i] - events[i], trials[i]
-        miss = hits * q - others * p
-        loss = hits * log(hits / (m * p)) + others * log(others / (m * q))
-        size = math.sqrt(2 * loss) if loss > 0 else 0.0
-        variance[i] = m * p * q
-        pearson[i] = miss / math.sqrt(m * p * q) if m else 0.0
-        deviance[i] = (size if miss > 0 else -size) if m else 0.0
+        m = trials[i]
+        hits, others, miss, loss = _misfit(events[i], m, eta[i])
+        variance[i] = hits * others / m if m else 0.0
+        pearson[i] = miss / math.sqrt(hits * others / m) if m else 0.0
+        deviance[i] = math.copysign(math.sqrt(2 * loss), miss) if m else 0.0
+
+
+class PatternSums(NamedTuple):
+    patterns: Field
+    pearson: Field
+    deviance: Field
+    under_one: Field  # how many expected counts, of events or of non-events
+    inadequate: Field  # how many are too small for chi-square
+    per_expected: Field  # the sum of their reciprocals
+    per_trial: Field  # the sum of the reciprocals of the trials
+
+
+@kernel(reorder=True)
+def sum_patterns(design: Design, response: Response, bounds: Ints, beta: Matrix) -> OutMatrix:
+    """For samples whose rows are counts, none of them empty."""
+    (_, counts, offset), records = response, np.empty((7, len(beta)))
+    for s in range(len(beta)):
+        events, trials = counts[0][bounds[s] :], counts[1][bounds[s] :]
+        eta = np.empty(bounds[s + 1] - bounds[s])
+        predict_log_odds(design, offset, beta[s], bounds[s], eta)
+        pearson = deviance = under_one = inadequate = per_expected = per_trial = 0.0
+        for i in range(eta.size):
+            hits, others, miss, loss = _misfit(events[i], trials[i], eta[i])
+            inverse = 1 / hits + 1 / others
+            pearson += miss * miss * inverse
+            deviance += 2 * loss
+            under_one += (hits < 1) + (others < 1)
+            inadequate += (hits < ADEQUATE_COUNT) + (others < ADEQUATE_COUNT)
+            per_expected += inverse
+            per_trial += 1 / trials[i]
+        sums = pearson, deviance, under_one, inadequate, per_expected, per_trial
+        store(records, s, PatternSums(float(eta.size), *sums))
+    return records

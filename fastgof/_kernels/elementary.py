@@ -5,8 +5,8 @@ Each is within a few units in the last place of the C library's answer.
 
 import math
 
+from fastgof._kernels.instructions import bits_of, float_of, multiply_add
 from fastgof._kernels.jit import Floats, OutFloats, inline, kernel
-from fastgof._kernels.machine import bits_of, float_of, multiply_add
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _LOG2_E = 1 / math.log(2)
@@ -77,6 +77,12 @@ def logit(p: float) -> float:
 def expit_into(eta: Floats, p: OutFloats) -> None:
     for i in range(eta.size):
         p[i] = expit(eta[i])
+
+
+@kernel
+def expit_in_place(values: OutFloats) -> None:
+    for i in range(values.size):
+        values[i] = expit(values[i])
 
 
 @kernel

@@ -8,8 +8,8 @@ at 0 and 1, and narrow ranges alike. Any grid gives right answers; a fitting one
 import numpy as np
 
 from fastgof._kernels.elementary import clamp
+from fastgof._kernels.instructions import bit_length, bits_of
 from fastgof._kernels.jit import Floats, inline, kernel
-from fastgof._kernels.machine import bit_length, bits_of
 
 # floor, low, high, ceiling, the first bucket's position, and log2 of a bucket's width
 Grid = tuple[float, float, float, float, int, int]
@@ -66,4 +66,4 @@ def probe_of(scores: Floats, size: int) -> Floats:
     probe = scores[((steps - np.floor(steps)) * scores.size).astype(np.intp)]
     probe = probe[np.isfinite(probe)]
     probe.sort()
-    return probe if probe.size else np.zeros(1)
+    return probe if probe.size or not size else np.zeros(1)

@@ -8,14 +8,12 @@ Histograms of chunks add up, and gathered rows join end to end.
 
 import numpy as np
 
-from fastgof._kernels.grid import Grid, bucket_count, bucket_of, make_grid
+from fastgof._kernels.grid import Grid, bucket_of
+from fastgof._kernels.instructions import BATCH, add_pair, bit_length, bits_of, float_of, read_ahead
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutBytes, OutMatrix, inline, kernel
-from fastgof._kernels.machine import BATCH, add_pair, bit_length, bits_of, float_of, read_ahead
-from fastgof._kernels.rules import FIXED, SAS, TIE, Table, find_cuts, sas_target, tabulate
-from fastgof._kernels.sort import sorted_blocks
+from fastgof._kernels.rules import FIXED, SAS, TIE, sas_target
 
 CELL = 4  # per bucket: the non-events and their sum of p, then the same for events
-ROUNDS = 3  # of gathering; the last one opens every bucket
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -74,6 +72,7 @@ def likely_buckets(grid: Grid, cells: Matrix, groups: int, rule: int) -> OutByte
     if rule == FIXED:
         for j in range(1, groups):
             _open_near(grid, cells, j / groups, opened)
+            _open_near(grid, cells, np.float64(np.float32(j / groups)), opened)
         return opened
     step = sas_target(n, groups) if rule == SAS else n / groups
     margin = 2.5 + n * 1e-15  # the rules' ranks are all this near j * step
@@ -187,29 +186,3 @@ def splice(
             events[count], trials[count] = cells[b, 2], size
             count += np.uint64(1)
     return scores[:count], events[:count], trials[:count]
-
-
-@kernel
-def group_rows(y: Bytes, weights: Floats, p: Floats, groups: int, rule: int) -> tuple[Table, float]:
-    """All the steps at once, for compiled callers with checked probabilities. As `tabulate`."""
-    low = high = bits_of(p[0] + 0.0)
-    for i in range(p.size):
-        low, high = min(low, bits_of(p[i] + 0.0)), max(high, bits_of(p[i] + 0.0))
-    least, most = float_of(low), float_of(high)
-    margin = (most - least) / 64
-    buckets = 1 << bit_length(min(p.size // 4, int(np.sqrt(8.0 * groups * p.size))))
-    grid = make_grid(max(least - margin, least / 2), least, most, most + margin, buckets)
-    cells = np.zeros((bucket_count(grid), CELL))
-    add_to_histogram(grid, y, weights, p, cells)
-    opened = likely_buckets(grid, cells, groups, rule)
-    rounds = 1
-    while True:
-        near_y, near_weights, near_p = gather(grid, opened, y, weights, p)
-        exact = sorted_blocks(near_y, near_weights, near_p)
-        scores, events, trials = splice(grid, cells, opened, exact)
-        cuts, considered = find_cuts(scores, trials, groups, rule)
-        if not open_near_cuts(grid, cells, considered, opened):
-            return tabulate(scores, events, trials, cuts)
-        rounds += 1
-        if rounds == ROUNDS:
-            opened[:] = 1

@@ -11,10 +11,9 @@ import numpy as np
 
 from fastgof._kernels.elementary import exp, expit_into, log
 from fastgof._kernels.jit import IntMatrix, Matrix, OutMatrix, kernel
+from fastgof._kernels.logistic import BLOCK
 from fastgof._kernels.random import advanced, random_bits, uniform
 from fastgof._kernels.variates import gamma, normal
-
-BLOCK_ROWS = 256
 
 
 class Op(IntEnum):
@@ -52,15 +51,16 @@ def run_program(
     source: Matrix,
     seed: np.uint64,
     frame: OutMatrix,
-    start: int,
-    stop: int,
+    origin: int,
+    span: tuple[int, int],
 ) -> None:
-    """Fill rows `start` to `stop` of `frame`. It and `source` hold one column after another.
+    """Draw a span of the rows of the data set that starts at `origin` in `frame`.
 
-    Undefined arithmetic gives NaN. The fast exp and log would hide it, hence each `x - x`.
+    It and `source` hold one column after another. Undefined arithmetic gives NaN. The fast exp
+    and log would hide it, hence each `x - x`.
     """
-    for first in range(start, stop, BLOCK_ROWS):
-        rows = min(BLOCK_ROWS, stop - first)
+    for first in range(span[0], span[1], BLOCK):
+        rows = min(BLOCK, span[1] - first)
         for line in range(len(code)):
             op, index = code[line, 0], code[line, 3]
             out, a = registers[code[line, 1]], registers[code[line, 2]]
@@ -137,7 +137,7 @@ def run_program(
                     out[i] = source[index, np.uint64(a[i] * source.shape[1])]
             elif op == Op.LOAD:
                 for i in range(rows):
-                    out[i] = frame[index, np.uint64(first + i)]
+                    out[i] = frame[index, np.uint64(origin + first + i)]
             elif op == Op.STORE:
                 for i in range(rows):
-                    frame[index, np.uint64(first + i)] = a[i]
+                    frame[index, np.uint64(origin + first + i)] = a[i]

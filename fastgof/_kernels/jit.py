@@ -10,7 +10,7 @@ import functools
 import hashlib
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints, overload
@@ -36,12 +36,14 @@ Cube = Annotated[NDArray[np.float64], types.Array(types.float64, 3, "C", readonl
 OutBytes = Annotated[NDArray[np.uint8], types.uint8[::1]]
 OutIndexes = Annotated[NDArray[np.uint32], types.uint32[::1]]
 OutInts = Annotated[NDArray[np.int64], types.int64[::1]]
+OutIntMatrix = Annotated[NDArray[np.int64], types.int64[:, ::1]]
 OutFloats = Annotated[NDArray[np.float64], types.float64[::1]]
 OutMatrix = Annotated[NDArray[np.float64], types.float64[:, ::1]]
 OutCube = Annotated[NDArray[np.float64], types.float64[:, :, ::1]]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, np.uint64: types.uint64}
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_ALLOCATORS = {"empty", "zeros", "ones", "full", "copy"}
 
 KERNELS: list["Kernel"] = []  # of the modules imported so far
 
@@ -54,6 +56,8 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
             if not self.overloads:
                 for callee in self.callees():
                     callee.compile()
+                for step in _steps(self):
+                    step.targetoptions["_nrt"] = _counts_references(step)
                 hints = get_type_hints(self.py_func, include_extras=True)
                 names = inspect.signature(self.py_func).parameters
                 super().compile(tuple(_numba_type(hints[name]) for name in names))
@@ -63,15 +67,13 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
                     _remove_stale(Path(folder), Path(inspect.getfile(self.py_func)).parent)
         return next(iter(self.overloads.values())).entry_point
 
-    def callees(self) -> Iterator["Kernel"]:
+    @property
+    def is_cached(self) -> bool:
+        return bool(self._cache.cache_path)
+
+    def callees(self) -> list["Kernel"]:
         """The kernels that this one calls, itself or from its inline steps."""
-        functions = [self.py_func]
-        for function in functions:
-            for name in function.__code__.co_names:
-                if isinstance(used := function.__globals__.get(name), Kernel):
-                    yield used
-                elif isinstance(used, CPUDispatcher) and used.py_func not in functions:
-                    functions.append(used.py_func)
+        return [used for step in _steps(self) for used in _used(step) if isinstance(used, Kernel)]
 
     def _link_by_address(self) -> None:
         """Numba would optimise a copy in each caller, which takes long and can move a last bit."""
@@ -105,15 +107,37 @@ class _ArrayKernel(Kernel):
             raise cause from None
 
 
+def _used(dispatcher: Any) -> list[Any]:
+    """The kernels and inline steps that it names."""
+    named = map(dispatcher.py_func.__globals__.get, dispatcher.py_func.__code__.co_names)
+    return [value for value in named if isinstance(value, CPUDispatcher)]
+
+
+def _steps(dispatcher: Any) -> list[Any]:
+    """It, and all that gets inlined into it."""
+    inlined = (used for used in _used(dispatcher) if not isinstance(used, Kernel))
+    return [dispatcher, *(step for used in inlined for step in _steps(used))]
+
+
+def _counts_references(dispatcher: Any) -> bool:
+    """Code that makes no array can go without, and is then quicker to compile and to call."""
+    return bool(_ALLOCATORS.intersection(dispatcher.py_func.__code__.co_names)) or any(
+        _may_return_array(other.py_func) for other in [dispatcher, *_used(dispatcher)]
+    )
+
+
+def _may_return_array(function: Any) -> bool:
+    returned = function.__annotations__["return"]
+    parts = get_args(returned) if get_origin(returned) is tuple else [returned]
+    return not set(parts) <= {None, *_SCALARS}
+
+
 def _numba_type(hint: Any) -> Any:
     if hint in _SCALARS:
         return _SCALARS[hint]
     if hasattr(hint, "__metadata__"):
         return hint.__metadata__[0]
-    if get_origin(hint) is tuple:
-        return types.BaseTuple.from_types([_numba_type(item) for item in get_args(hint)])
-    fields = get_type_hints(hint, include_extras=True).values()  # TEMP
-    return types.BaseTuple.from_types([_numba_type(field) for field in fields], hint)
+    return types.BaseTuple.from_types([_numba_type(item) for item in get_args(hint)])
 
 
 @functools.cache
@@ -157,9 +181,7 @@ def kernel(function: Any = None, /, *, reorder: bool = False) -> Any:
     function.__qualname__ += f"_{_digest(Path(inspect.getfile(function)))}{_target()}"
     fastmath = {"reassoc", "contract", "nsz"} if reorder else False
     options = {**_OPTIONS, "nopython": True, "fastmath": fastmath}
-    returned = function.__annotations__["return"]
-    parts = set(get_args(returned) if get_origin(returned) is tuple else [returned])
-    kind = Kernel if parts <= {None, *_SCALARS} else _ArrayKernel
+    kind = _ArrayKernel if _may_return_array(function) else Kernel
     KERNELS.append(compiled := kind(function, targetoptions=options))
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         compiled.enable_caching()

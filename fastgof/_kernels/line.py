@@ -1,8 +1,6 @@
-"""The two-parameter logistic fit, for callers that need very many small ones."""
+"""A quick two-parameter logistic fit, for the thousands of small tables that a p-value draws."""
 
 import math
-
-import numpy as np
 
 from fastgof._kernels.elementary import expit
 from fastgof._kernels.jit import Floats, kernel
@@ -11,13 +9,8 @@ _MAX_STEPS = 200
 
 
 @kernel(reorder=True)
-def fit_line(
-    x: Floats, events: Floats, trials: Floats, tolerance: float
-) -> tuple[float, float, float, float, bool]:
-    """Fit logit P = a + b x from (0, 1), until a step gains under `tolerance` in deviance.
-
-    Returns a, b, their variances, and whether the maximum is finite and was reached.
-    """
+def fit_line(x: Floats, events: Floats, trials: Floats, tolerance: float) -> tuple[float, float]:
+    """Fit logit P = a + b x from (0, 1), until a step gains under `tolerance` in deviance."""
     low = high = x[0]
     for i in range(x.size):
         low, high = x[i] if x[i] < low else low, x[i] if x[i] > high else high
@@ -39,6 +32,5 @@ def fit_line(
         damping = 1.0 if reach < 1.5 else math.log(1 + reach) / reach
         level, slope = level + damping * rise, slope + damping * turn
         if rise * r0 + turn * r1 < tolerance or reach < 1e-10:
-            level_variance = (v2 + 2 * centre * v1 + centre * centre * v0) / determinant
-            return level - slope * centre, slope, level_variance, v0 / determinant, reach < 0.1
-    return level - slope * centre, slope, np.nan, np.nan, False
+            break
+    return level - slope * centre, slope

@@ -4,9 +4,19 @@ import math
 
 import numpy as np
 
-from fastgof._kernels.elementary import exp, log1p
-from fastgof._kernels.jit import Bytes, Floats, Matrix, OutFloats, OutMatrix, inline, kernel
-from fastgof._kernels.machine import multiply_add
+from fastgof._kernels.elementary import exp, expit_in_place, log1p
+from fastgof._kernels.instructions import multiply_add
+from fastgof._kernels.jit import (
+    Bytes,
+    Floats,
+    Ints,
+    Matrix,
+    OutCube,
+    OutFloats,
+    OutMatrix,
+    inline,
+    kernel,
+)
 
 BLOCK = 256
 WIDTH = BLOCK + 8  # of scratch lines; a power of two would make them compete for cache sets
@@ -17,6 +27,14 @@ WIDTH = BLOCK + 8  # of scratch lines; a power of two would make them compete fo
 Design = tuple[Matrix, Floats, Matrix]
 # 0/1 outcomes; or in their place a line of events and a line of trials; and offsets, if any.
 Response = tuple[Bytes, Matrix, Floats]
+
+
+@kernel
+def new_scratch(lines: int) -> OutMatrix:
+    """Lines of a block's length that start on cache lines, which suits the widest vectors."""
+    room = np.empty(lines * WIDTH + 8)
+    skip = -np.int64(room.ctypes.data >> 3) & 7
+    return room[skip : skip + lines * WIDTH].reshape(lines, WIDTH)
 
 
 @kernel
@@ -52,15 +70,21 @@ def combine(z: Matrix, beta: Floats, offset: Floats, eta: OutFloats) -> None:
 
 
 @kernel
-def predict_log_odds(
-    design: Design, offset: Floats, beta: Floats, start: int, eta: OutFloats
+def combine_rows(
+    design: Design, offset: Floats, beta: Floats, start: int, z: OutMatrix, eta: OutFloats
 ) -> None:
     """Write the linear predictor of the rows from `start` on, as many as `eta` holds."""
-    z = np.empty((beta.size, WIDTH))
     for done in range(0, eta.size, BLOCK):
         block = eta[done : done + BLOCK]
         load_block(design, start + done, block.size, z)
         combine(z, beta, offset[start + done :], block)
+
+
+@kernel
+def predict_log_odds(
+    design: Design, offset: Floats, beta: Floats, start: int, eta: OutFloats
+) -> None:
+    combine_rows(design, offset, beta, start, new_scratch(beta.size), eta)
 
 
 @inline
@@ -122,32 +146,75 @@ def add_products(left: Matrix, right: Matrix, rows: int, sums: OutMatrix) -> Non
                     sums[a + down, b + across] += tile[4 * down + across]
 
 
+@inline
+def new_sums(count: int, k: int) -> tuple[OutCube, OutMatrix]:
+    """Zeros for the sums of `count` samples, and the scratch that `add_block` works in.
+
+    With k coefficients, a sample's sums hold the information in the lower triangle of [:k, :k], the
+    score in [k, :k] and the log-likelihood in [k, k].
+    """
+    sums = np.empty(count * (k + 1) * (k + 1))
+    for i in range(sums.size):
+        sums[i] = 0.0
+    return sums.reshape(count, k + 1, k + 1), new_scratch(2 * k + 3)
+
+
+@kernel
+def add_block(
+    scratch: OutMatrix, response: Response, beta: Floats, first: int, rows: int, sums: OutMatrix
+) -> None:
+    """Add a block of rows from `first` on, whose working columns are the first lines of scratch."""
+    k = beta.size
+    z, weighted, variance = scratch[:k], scratch[k : 2 * k + 1], scratch[2 * k + 1]
+    eta = scratch[2 * k + 2][:rows]
+    combine(z, beta, response[2][first:], eta)
+    sums[k, k] += weigh_block(response, first, eta, weighted[k], variance)
+    for a in range(k):
+        for i in range(rows):
+            weighted[a, i] = variance[i] * z[a, i]
+    add_products(weighted, z, rows, sums)
+
+
+@kernel
+def add_rows(
+    design: Design,
+    response: Response,
+    beta: Floats,
+    rows: tuple[int, int, int],
+    scratch: OutMatrix,
+    sums: OutMatrix,
+) -> None:
+    """Add the rows from a start to a stop, reading one block in so many."""
+    start, stop, thinning = rows
+    for first in range(start, stop, BLOCK * thinning):
+        size = BLOCK if first + BLOCK < stop else stop - first
+        load_block(design, first, size, scratch)
+        add_block(scratch, response, beta, first, size, sums)
+
+
 @kernel
 def accumulate(
-    design: Design, response: Response, beta: Floats, start: int, stop: int, thinning: int
-) -> OutMatrix:
-    """The information, score and log-likelihood of some rows, as a piece that adds to others.
-
-    With k coefficients, the piece holds the information in the lower triangle of [:k, :k], the
-    score in [k, :k] and the log-likelihood in [k, k]. Only one block in `thinning` is read.
-    """
-    k = beta.size
-    sums, scratch = np.empty((k + 1, k + 1)), np.empty((2 * k + 3, WIDTH))
-    for a in range(k + 1):
-        for b in range(k + 1):
-            sums[a, b] = 0.0
-    z, weighted, variance = scratch[:k], scratch[k : 2 * k + 1], scratch[2 * k + 1]
-    for first in range(start, stop, BLOCK * thinning):
-        rows = min(BLOCK, stop - first)
-        eta = scratch[2 * k + 2][:rows]
-        load_block(design, first, rows, z)
-        combine(z, beta, response[2][first:], eta)
-        sums[k, k] += weigh_block(response, first, eta, weighted[k], variance)
-        for a in range(k):
-            for i in range(rows):
-                weighted[a, i] = variance[i] * z[a, i]
-        add_products(weighted, z, rows, sums)
+    design: Design, response: Response, bounds: Ints, beta: Matrix, done: Bytes, thinning: int
+) -> OutCube:
+    """The sums of each sample that is not `done`. Only one block in `thinning` is read."""
+    sums, scratch = new_sums(len(beta), beta.shape[1])
+    for s in range(len(beta)):
+        if not done[s]:
+            add_rows(
+                design, response, beta[s], (bounds[s], bounds[s + 1], thinning), scratch, sums[s]
+            )
     return sums
+
+
+@kernel
+def predict_samples(
+    design: Design, offset: Floats, bounds: Ints, beta: Matrix, p: OutFloats
+) -> None:
+    """Write each sample's probabilities under its own coefficients."""
+    z = new_scratch(beta.shape[1])
+    for s in range(len(beta)):
+        combine_rows(design, offset, beta[s], bounds[s], z, p[bounds[s] : bounds[s + 1]])
+    expit_in_place(p)
 
 
 @kernel(reorder=True)
@@ -157,7 +224,7 @@ def accumulate_score(predictor: Design, response: Response, start: int, stop: in
     `predictor` has one working column: the log-odds, less any offset.
     """
     columns, centre, _ = predictor
-    sums, z, one = np.zeros(centre.size + 2), np.empty((4, WIDTH)), np.ones(1)
+    sums, z, one = np.zeros(centre.size + 2), new_scratch(4), np.ones(1)
     for first in range(start, stop, BLOCK):
         rows = min(BLOCK, stop - first)
         load_block(predictor, first, rows, z)

@@ -1,20 +1,9 @@
-"""Sums over rows or blocks that score probabilities against outcomes."""
+"""The losses of blocks, and the rising event rates that lose least."""
 
 import numpy as np
 
-from fastgof._kernels.elementary import log, log1p, logit
-from fastgof._kernels.jit import Bytes, Floats, kernel
-
-
-@kernel(reorder=True)
-def squared_errors(y: Bytes, weights: Floats, p: Floats) -> tuple[float, float]:
-    """By how much the sum of (y - p)^2 exceeds its expectation, and the variance of that."""
-    excess, variance = 0.0, 0.0
-    for i in range(p.size):
-        weight, miss, lean = weights[i] if weights.size else 1.0, y[i] - p[i], 1 - 2 * p[i]
-        excess += weight * lean * miss
-        variance += weight * lean * lean * p[i] * (1 - p[i])
-    return excess, variance
+from fastgof._kernels.elementary import log, log1p
+from fastgof._kernels.jit import Floats, kernel
 
 
 @kernel(reorder=True)
@@ -27,30 +16,6 @@ def total_losses(p: Floats, events: Floats, trials: Floats) -> tuple[float, floa
         loss -= hits * log(p[b]) + others * (log1p(-p[b]) if p[b] < 1 else 0.0)
         impossible += ((p[b] == 0) & (hits > 0)) | ((p[b] == 1) & (others > 0))
     return squares, np.inf if impossible else loss
-
-
-@kernel(reorder=True)
-def log_odds_moments(p: Floats, events: Floats, trials: Floats) -> tuple[float, float, float]:
-    """The sum of p over events, and of the log-odds and its square over trials (NaN at 0 or 1)."""
-    mass, first, second = 0.0, 0.0, 0.0
-    for b in range(p.size):
-        eta = logit(p[b]) if (p[b] > 0) & (p[b] < 1) else np.nan if trials[b] else 0.0
-        mass, first, second = (
-            mass + events[b] * p[b],
-            first + trials[b] * eta,
-            second + trials[b] * eta * eta,
-        )
-    return mass, first, second
-
-
-@kernel
-def residual_range(p: Floats, events: Floats, trials: Floats) -> float:
-    """The range of the running sum of y - p over ascending blocks, counting its start at 0."""
-    total, low, high = 0.0, 0.0, 0.0
-    for b in range(p.size):
-        total += events[b] - trials[b] * p[b]
-        low, high = total if total < low else low, total if total > high else high
-    return high - low
 
 
 @kernel

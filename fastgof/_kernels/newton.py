@@ -2,13 +2,13 @@
 
 import math
 
-import numpy as np
-
-from fastgof._kernels.jit import OutFloats, OutMatrix, kernel
-from fastgof._kernels.logistic import Design, Response, accumulate
+from fastgof._kernels.jit import Floats, OutBytes, OutCube, OutFloats, OutMatrix, kernel
 
 RUNNING, CONVERGED, DIVERGING, SINGULAR = range(4)
 MAX_STEPS = 100
+# For each sample: its status, coefficients, best log-likelihood (at first -inf) and latest sums.
+Search = tuple[OutBytes, OutMatrix, OutFloats, OutCube]
+
 _TRUST = 4.0  # a coefficient may move by this much, plus its own size
 
 
@@ -36,7 +36,7 @@ def cholesky(matrix: OutMatrix, k: int, weakest: float) -> bool:
 def newton_step(
     sums: OutMatrix, beta: OutFloats, step: OutFloats, best: float, tolerance: float
 ) -> tuple[int, float]:
-    """Move `beta`, given the sums there and the `best` log-likelihood so far (at first -inf).
+    """Move `beta`, given the sums there and the `best` log-likelihood so far.
 
     Returns a status and the new best. `step` carries over between calls, and `sums` is left holding
     the information's Cholesky factor. DIVERGING means that the likelihood has stopped rising while
@@ -69,15 +69,18 @@ def newton_step(
 
 
 @kernel
-def maximise(
-    design: Design, response: Response, beta: OutFloats, tolerance: float
-) -> tuple[int, float, OutMatrix]:
-    """Run Newton's method from `beta` on one thread. Gives the status, log-likelihood and sums."""
-    step, rows = np.empty(beta.size), design[0].shape[1]
-    status, best, steps = RUNNING, -np.inf, 0
-    while True:
-        sums = accumulate(design, response, beta, 0, rows, 1)
-        status, best = newton_step(sums, beta, step, best, tolerance)
-        steps += 1
-        if status != RUNNING or steps == MAX_STEPS:
-            return status, best, sums
+def newton_steps(
+    sums: OutCube, search: Search, steps: OutMatrix, tolerances: Floats, patient: bool
+) -> int:
+    """Step each running sample, and return how many still run. `patient` ignores DIVERGING."""
+    status, beta, best, factors = search
+    running = 0
+    for s in range(status.size):
+        if status[s] == RUNNING:
+            ending, best[s] = newton_step(sums[s], beta[s], steps[s], best[s], tolerances[s])
+            status[s] = RUNNING if patient and ending == DIVERGING else ending
+            running += status[s] == RUNNING
+            for a in range(sums.shape[1]):
+                for b in range(a + 1):
+                    factors[s, a, b] = sums[s, a, b]
+    return running

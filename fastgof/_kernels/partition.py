@@ -11,6 +11,7 @@ itself, where nothing is left to order. Slot 2r holds the non-events of range r,
 import numpy as np
 
 from fastgof._kernels.grid import Grid, bucket_of, grid_for
+from fastgof._kernels.instructions import BATCH, read_ahead
 from fastgof._kernels.jit import (
     Bytes,
     Floats,
@@ -22,7 +23,6 @@ from fastgof._kernels.jit import (
     inline,
     kernel,
 )
-from fastgof._kernels.machine import BATCH, read_ahead
 from fastgof._kernels.sort import key_of, pool_ties, sort_keys
 
 Partition = tuple[Grid, OutIndexes, Floats]  # the grid, each bucket's part, each part's pivot

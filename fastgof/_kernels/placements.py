@@ -1,11 +1,25 @@
-"""Each row's place in the order of scores, for paired comparisons and resampling of the AUC."""
+"""Each row's place in the order of scores, for DeLong's variances and resamples of the AUC."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from fastgof._kernels.concordance import area
-from fastgof._kernels.jit import Bytes, Floats, IntMatrix, Ints, OutFloats, OutInts, inline, kernel
+from fastgof._kernels.jit import (
+    Bytes,
+    Floats,
+    IntMatrix,
+    Ints,
+    OutFloats,
+    OutInts,
+    OutMatrix,
+    inline,
+    kernel,
+)
 from fastgof._kernels.partition import sort_range
 from fastgof._kernels.random import random_bits
+from fastgof._kernels.sort import count_below, score_of
+from fastgof._kernels.stacks import Field, Rows, SortedRows, sample_of, store
 
 _HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
 
@@ -16,15 +30,15 @@ def place_rows(
     ranges: tuple[int, int],
     start: int,
     weights: Floats,
-    out: tuple[OutInts, OutFloats, OutFloats],
+    out: tuple[OutInts, OutFloats, OutFloats, OutFloats],
 ) -> None:
     """For a run of ranges whose loads are row numbers from 1, write each row's place.
 
     A place is the sorted position of the first row with that score, counting from `start`. The
-    events and trials at each place are added up too; other positions stay zero.
+    events and trials at each place are added up too; the other blocks stay empty.
     """
     keys, loads, bounds = scattered
-    places, events, trials = out
+    places, scores, events, trials = out
     for score_range in range(ranges[0], ranges[1]):
         ordered, signed = sort_range(keys, loads, bounds, score_range)
         place = start
@@ -32,35 +46,85 @@ def place_rows(
             place = start + i if i and ordered[i] != ordered[i - 1] else place
             row = np.uint64(abs(signed[i]) - 1)
             weight = weights[row] if weights.size else 1.0
-            places[row] = place
+            places[row], scores[start + i] = place, score_of(ordered[i])
             events[place] += weight * (signed[i] > 0)
             trials[place] += weight
         start += ordered.size
 
 
-@kernel
-def share_beaten(events: Floats, trials: Floats, shares: OutFloats) -> None:
-    """At 2b, the share of events above place b; at 2b + 1, of non-events below. Ties count half."""
-    hits, others = 0.0, 0.0
-    for b in range(events.size):
-        hits, others = hits + events[b], others + trials[b] - events[b]
-    per_hit, per_other, hits_above, others_below = 1 / hits, 1 / others, hits, 0.0
-    for b in range(events.size):
-        shares[2 * b] = (hits_above - events[b] / 2) * per_hit
-        shares[2 * b + 1] = (others_below + (trials[b] - events[b]) / 2) * per_other
-        hits_above -= events[b]
-        others_below += trials[b] - events[b]
+class Moments(NamedTuple):
+    """What a run of ascending blocks gives towards the AUC and its variance."""
+
+    hits: Field
+    others: Field
+    wins: Field  # pairs in which the event is higher, ties counting half
+    hit_squares: Field  # of each event's wins, about their mean
+    other_squares: Field  # of each non-event's losses
 
 
 @kernel
-def delong_terms(
-    rows: tuple[Bytes, Floats, Ints], shares: Floats, auc: float, scales: Floats, out: OutFloats
-) -> None:
-    """Write each row's deviation from the AUC, scaled so that their squares sum to its variance."""
-    y, weights, places = rows
-    for i in range(y.size):
-        scale = scales[y[i]] * (np.sqrt(weights[i]) if weights.size else 1.0)
-        out[i] = (shares[np.uint64(2 * places[i] + y[i])] - auc) * scale
+def rank_moments(blocks: SortedRows) -> OutMatrix:
+    records = np.empty((5, blocks[3].size - 1))
+    for s in range(records.shape[1]):
+        _, events, trials = sample_of(blocks, s)
+        hits, others, wins = 0.0, 0.0, 0.0
+        for b in range(events.size):
+            wins += events[b] * (others + (trials[b] - events[b]) / 2)
+            hits, others = hits + events[b], others + trials[b] - events[b]
+        won = -wins / hits if hits else 0.0  # by an event here, less the mean
+        lost = hits - wins / others if others else 0.0
+        hit_squares, other_squares = 0.0, 0.0
+        for b in range(events.size):
+            others_here = trials[b] - events[b]
+            hit_squares += events[b] * (won + others_here / 2) ** 2
+            other_squares += others_here * (lost - events[b] / 2) ** 2
+            won, lost = won + others_here, lost - events[b]
+        store(records, s, Moments(hits, others, wins, hit_squares, other_squares))
+    return records
+
+
+@kernel
+def wins_by_place(events: Floats, trials: Floats, others_below: float, hits_above: float) -> Floats:
+    """At 2b, the events above place b; at 2b + 1, the non-events below it. Ties count half.
+
+    The last two arguments count the rows of other parts.
+    """
+    wins = np.empty(2 * events.size)
+    for b in range(events.size):
+        hits_above += events[b]
+    for b in range(events.size):
+        others = trials[b] - events[b]
+        wins[2 * b], wins[2 * b + 1] = hits_above - events[b] / 2, others_below + others / 2
+        hits_above, others_below = hits_above - events[b], others_below + others
+    return wins
+
+
+@kernel
+def wins_by_row(rows: Rows, blocks: SortedRows) -> OutFloats:
+    """How many subjects of the other outcome each row is in order with, in its own sample."""
+    wins = np.empty(rows[0].size)
+    for s in range(rows[3].size - 1):
+        (y, _, p), (scores, events, trials) = sample_of(rows, s), sample_of(blocks, s)
+        by_place = wins_by_place(events, trials, 0.0, 0.0)
+        for i in range(p.size):
+            place = count_below(scores, np.int64(0), scores.size - 1, p[i])
+            wins[rows[3][s] + i] = by_place[2 * place + y[i]]
+    return wins
+
+
+@kernel(reorder=True)
+def class_squares(rows: Rows, hit_means: Floats, other_means: Floats) -> OutMatrix:
+    """Sums of squares of the scores about these means: a line for events, and one for the rest."""
+    records = np.empty((2, hit_means.size))
+    for s in range(hit_means.size):
+        y, weights, values = sample_of(rows, s)
+        of_hits, of_others = 0.0, 0.0
+        for i in range(y.size):
+            gap = values[i] - (hit_means[s] if y[i] else other_means[s])
+            square = gap * gap * (weights[i] if weights.size else 1.0)
+            of_hits, of_others = of_hits + square * y[i], of_others + square * (1 - y[i])
+        store(records, s, (of_hits, of_others))
+    return records
 
 
 @inline

@@ -5,8 +5,8 @@ So streams need no state, loops over them vectorise, and work can be split or re
 
 import numpy as np
 
+from fastgof._kernels.instructions import float_of
 from fastgof._kernels.jit import inline
-from fastgof._kernels.machine import float_of
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)

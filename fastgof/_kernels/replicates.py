@@ -1,14 +1,10 @@
-"""Whole replicates in compiled code: draw, fit, group and test, by the usual kernels."""
+"""Drawing replicates and resamples, and fitting each while its rows are in cache."""
 
 import math
-from typing import Annotated
 
 import numpy as np
-from numba import types
-from numpy.typing import NDArray
 
-from fastgof._kernels.elementary import expit_into
-from fastgof._kernels.histogram import group_rows
+from fastgof._kernels.elementary import expit_in_place
 from fastgof._kernels.interpreter import run_program
 from fastgof._kernels.jit import (
     Bytes,
@@ -21,28 +17,20 @@ from fastgof._kernels.jit import (
     inline,
     kernel,
 )
-from fastgof._kernels.logistic import Design, predict_log_odds
-from fastgof._kernels.newton import CONVERGED, maximise
+from fastgof._kernels.logistic import Design, Response, add_rows, combine_rows, new_scratch
+from fastgof._kernels.newton import CONVERGED, MAX_STEPS, RUNNING, Search, newton_step
 from fastgof._kernels.random import random_bits, uniform
-from fastgof._kernels.ranked import group_ends, ranked_statistic
-from fastgof._kernels.rules import hl_statistic, paul_count
 
-# How a replicate ended. An UNDECIDED one is left to the slower, thorough `fit`.
-DONE, ONE_OUTCOME, SEPARATED, UNDECIDED = range(4)
-PAUL = 0  # in place of a number of groups
-MAX_CELLS = 1 << 22  # rows times columns of one replicate; beyond it, Ctrl-C would have to wait
+# How a fit ended. An UNDECIDED one is left to the slower, thorough `fit`.
+FITTED, ONE_OUTCOME, SEPARATED, UNDECIDED = range(4)
 
-# Code, registers and source rows. The program writes the model's columns, the offset if there is
-# one, the true probability and the outcome.
+# Code, registers and source rows. The program ends the frame with the model's columns, the offset
+# if there is one, the true probability and the outcome.
 Recipe = tuple[IntMatrix, OutMatrix, Matrix]
-# The coefficients that fits tend to, and the inverse of one row's information there, times the
-# basis. It turns a sample's mean residuals into a good guess at that sample's own fit.
-Start = tuple[Floats, Matrix]
-# A design's centres and basis, a start (with no gain for fixed coefficients), and whether there is
-# an offset.
-Model = tuple[Floats, Matrix, Start, bool]
-# A line for each grouping: its latest number of groups, how many `group_ends` that gave, and those.
-Memo = Annotated[NDArray[np.int64], types.int64[:, ::1]]
+# What turns a sample's mean residuals into a step from the start, and a tolerance for the last.
+Method = tuple[Matrix, float]
+# A stack's outcomes and fitted probabilities, and how each sample's fit ended.
+Drawn = tuple[OutBytes, OutFloats, OutBytes]
 
 
 @kernel
@@ -51,73 +39,23 @@ def replicate_seed(seed: np.uint64, index: int, training: bool) -> np.uint64:
     return random_bits(seed, 2 * index + training)
 
 
-@inline
-def _events(y: Bytes) -> int:
-    events = 0
-    for i in range(y.size):
-        events += y[i]
-    return events
-
-
-@inline
-def _group_count(groups: int, y: Bytes) -> int:
-    return paul_count(float(y.size), float(_events(y))) if groups == PAUL else groups
-
-
-@kernel
-def new_memo(groupings: int, n: int) -> Memo:
-    memo = np.empty((groupings, n + 2), np.int64)
-    for g in range(groupings):
-        memo[g, 0] = 0
-    return memo
-
-
-@kernel
-def hl_by_grouping(y: Bytes, p: Floats, groupings: IntMatrix, memo: Memo, out: OutMatrix) -> None:
-    """For each (groups, rule), write the statistic and the number of groups formed."""
-    for g in range(len(groupings)):
-        groups, rule = _group_count(groupings[g, 0], y), groupings[g, 1]
-        if memo[g, 0] != groups:
-            ends = group_ends(y.size, groups, rule)
-            memo[g, 0], memo[g, 1] = groups, ends.size
-            for j in range(ends.size):
-                memo[g, 2 + j] = ends[j]
-        formed = memo[g, 1]
-        statistic = ranked_statistic(y, p, memo[g][2 : 2 + formed]) if formed else math.nan
-        if math.isnan(statistic):
-            (sizes, observed, expected, _), _ = group_rows(y, p[:0], p, groups, rule)
-            statistic, formed = hl_statistic(sizes, observed, expected), sizes.size
-        out[g, 0], out[g, 1] = statistic, formed
-
-
-@inline
-def _tolerance(y: Bytes, coefficients: int, groupings: IntMatrix) -> float:
-    """For Newton's last step; the error left is about its square.
-
-    With several covariates, even that error can swap two rows across a cut. The more rows and cuts
-    there are, the smaller it must be for this to stay below one replicate in 10,000.
-    """
-    cuts = 0
-    for g in range(len(groupings) if coefficients > 2 else 0):
-        cuts = max(cuts, _group_count(groupings[g, 0], y))
-    return 1e-2 / math.sqrt(max(1e4, y.size * cuts))
-
-
 @kernel(reorder=True)
-def _guess(design: Design, y: Bytes, chances: Floats, start: Start, beta: OutFloats) -> None:
-    """One scoring step from the limit. It needs no exponentials, as the true `chances` serve."""
-    (columns, centre, _), (limit, gain) = design, start
+def _guess(
+    design: Design, y: Bytes, chances: Floats, first: int, gain: Matrix, beta: OutFloats
+) -> None:
+    """Add a scoring step to `beta`. It needs no exponentials, as the true `chances` serve."""
+    (columns, centre, _), n = design, y.size
     total = 0.0
-    for i in range(y.size):
+    for i in range(n):
         total += y[i] - chances[i]
     for a in range(beta.size):
-        beta[a] = limit[a] + gain[a, 0] * total / y.size
+        beta[a] += gain[a, 0] * total / n
     for c in range(centre.size):
         total = 0.0
-        for i in range(y.size):
-            total += (y[i] - chances[i]) * (columns[c, i] - centre[c])
+        for i in range(n):
+            total += (y[i] - chances[i]) * (columns[c, np.uint64(first + i)] - centre[c])
         for a in range(beta.size):
-            beta[a] += gain[a, c + 1] * total / y.size
+            beta[a] += gain[a, c + 1] * total / n
 
 
 @inline
@@ -134,103 +72,112 @@ def _splits(x: Floats, y: Bytes) -> bool:
 
 
 @kernel
-def _refit(design: Design, y: Bytes, offset: Floats, beta: OutFloats, groupings: IntMatrix) -> int:
-    """Fit from `beta`. Failures with a plain cause are told apart here, as they can be common."""
-    columns, _, basis = design
-    if not 0 < _events(y) < y.size:
-        return ONE_OUTCOME
-    tolerance = _tolerance(y, beta.size + (offset.size > 0), groupings)
-    status, loglik, _ = maximise(design, (y, columns[:0], offset), beta, tolerance)
+def refit_room(rank: int) -> tuple[OutMatrix, OutFloats]:
+    """For `add_rows` and for Newton's step. Made once, it spares each fit any allocation."""
+    return new_scratch(2 * rank + 3), np.empty(rank)
+
+
+@kernel
+def refit_sample(
+    design: Design,
+    response: Response,
+    rows: tuple[int, int],
+    chances: Floats,
+    method: Method,
+    search: Search,
+    s: int,
+    room: tuple[OutMatrix, OutFloats],
+    p: OutFloats,
+) -> int:
+    """Fit sample s if it is RUNNING, write its probabilities at `rows`, and say how it ended."""
+    (columns, _, basis), (y, _, offset), (start, stop) = design, response, rows
+    (gain, tolerance), (scratch, step), outcomes = method, room, y[start:stop]
+    status, beta, best, sums = search[0][s] + 0, search[1][s], search[2][s], search[3][s]
+    if status == RUNNING and outcomes.size:
+        events = 0
+        for i in range(outcomes.size):
+            events += outcomes[i]
+        if not 0 < events < outcomes.size:
+            return ONE_OUTCOME
+        _guess(design, outcomes, chances, start, gain, beta)
+    for _step in range(MAX_STEPS):
+        if status != RUNNING:
+            break
+        for a in range(len(sums)):
+            for b in range(a + 1):
+                sums[a, b] = 0.0
+        add_rows(design, response, beta, (start, stop, 1), scratch, sums)
+        status, best = newton_step(sums, beta, step, best, tolerance)
+    search[0][s], search[2][s] = status, best
     if status == CONVERGED:
-        return DONE
-    if -0.5 < loglik <= 0 and not offset.size:  # so every row is on its own side of one half
+        combine_rows(design, offset, beta, start, scratch, p[start:stop])
+        expit_in_place(p[start:stop])
+        return FITTED
+    # Failures with a plain cause are told apart here, as they can be common.
+    if -0.5 < best <= 0 and not offset.size:  # so every row is on its own side of one half
         return SEPARATED
-    for c in range(len(columns) if basis[0, 0] else 0):
-        if _splits(columns[c], y):
+    for c in range(len(columns) if basis[0, 0] and outcomes.size else 0):
+        if _splits(columns[c][start:stop], outcomes):
             return SEPARATED
     return UNDECIDED
-
-
-@inline
-def _draw(recipe: Recipe, seed: np.uint64, frame: OutMatrix, y: OutBytes) -> bool:
-    """Fill `frame` and `y`. Returns whether all the arithmetic was defined."""
-    code, registers, source = recipe
-    run_program(code, registers, source, seed, frame, 0, y.size)
-    last, wild = len(frame) - 1, 0
-    for i in range(y.size):
-        y[i] = frame[last, i] > 0
-        wild += frame[last, i] != frame[last, i]
-    for c in range(last - 1):
-        for i in range(y.size):
-            wild += not abs(frame[c, i]) < math.inf
-    return wild == 0
 
 
 @kernel
 def run_replicates(
     recipe: Recipe,
-    model: Model,
-    frames: tuple[OutMatrix, OutMatrix],
-    groupings: IntMatrix,
-    seed: np.uint64,
-    first: int,
-    out: OutMatrix,
-    endings: OutBytes,
+    seeds: tuple[np.uint64, int, bool],
+    frame: OutMatrix,
+    model: tuple[Design, Floats],
+    method: Method,
+    search: Search,
+    out: Drawn,
 ) -> None:
-    """Run replicates from `first` on, writing how each ended and its lines of `hl_by_grouping`.
+    """Draw and fit replicates. `seeds` are the arguments of the first one's `replicate_seed`.
 
-    `frames` are room for the tested sample and for a separate training sample, which may be empty.
+    `model` is a design and offset that lie in `frame`. If that has room for only one replicate,
+    each takes the place of the last.
     """
-    (centre, basis, start, has_offset), (frame, training) = model, frames
-    k, lines, n, separate = centre.size, len(groupings), frame.shape[1], training.size > 0
-    y = np.empty(n, np.uint8)
-    training_y = np.empty(training.shape[1], np.uint8) if separate else y
-    training = training if separate else frame
-    design, offset = (frame[:k], centre, basis), frame[k][: n * has_offset]
-    training_design, chances = (training[:k], centre, basis), training[k + has_offset]
-    training_offset = training[k][: training_y.size * has_offset]
-    eta, p = frame[k + has_offset], frame[k + has_offset + 1]  # free once the model is fitted
-    beta, memo = start[0].copy(), new_memo(lines, n)
+    (code, registers, source), (design, offset), (all_y, all_p, endings) = recipe, model, out
+    n, last = all_y.size // endings.size, len(frame) - 1
+    room = refit_room(len(design[2]))
     for r in range(endings.size):
-        sound = _draw(recipe, replicate_seed(seed, first + r, False), frame, y)
-        if separate:
-            sound &= _draw(recipe, replicate_seed(seed, first + r, True), training, training_y)
-        ending = DONE if sound else UNDECIDED
-        if sound and start[1].size:
-            _guess(training_design, training_y, chances, start, beta)
-            ending = _refit(training_design, training_y, training_offset, beta, groupings)
-        if ending == DONE:
-            predict_log_odds(design, offset, beta, 0, eta)
-            expit_into(eta, p)
-            hl_by_grouping(y, p, groupings, memo, out[r * lines : (r + 1) * lines])
-        endings[r] = ending
+        at = r * n % frame.shape[1]
+        seed = replicate_seed(seeds[0], seeds[1] + r, seeds[2])
+        run_program(code, registers, source, seed, frame, at, (0, n))
+        y, drawn, wild = all_y[r * n :], frame[last][at:], 0
+        for i in range(n):
+            y[i] = drawn[i] > 0
+            wild += drawn[i] != drawn[i]  # as it is if its probability is undefined
+        for line in range(last - 1):
+            values = frame[line][at:]
+            for i in range(n):
+                wild += not abs(values[i]) < math.inf
+        endings[r], chances, shift = UNDECIDED, frame[last - 1][at:], r * n - at
+        if not wild:
+            response = all_y[shift:], design[0][:0], offset
+            endings[r] = refit_sample(
+                design, response, (at, at + n), chances, method, search, r, room, all_p[shift:]
+            )
 
 
 @kernel
-def bootstrap_statistics(
-    design: Design,
-    offset: Floats,
-    fitted: tuple[Start, Floats],
-    grouping: IntMatrix,
+def run_resamples(
+    model: tuple[Design, Floats],
+    chances: Floats,
     seed: np.uint64,
     first: int,
-    out: OutMatrix,
+    method: Method,
+    search: Search,
+    out: Drawn,
 ) -> None:
-    """Redraw 0/1 outcomes from a fit's probabilities, refit, and test.
-
-    Each line of `out` is as `hl_by_grouping` writes it, or NaN where there is no finite estimate.
-    """
-    start, chances = fitted
-    n = chances.size
-    y, eta, p = np.empty(n, np.uint8), np.empty(n), np.empty(n)
-    beta, memo = np.empty(start[0].size), new_memo(1, n)
-    for r in range(len(out)):
-        stream = replicate_seed(seed, first + r, False)
+    """Redraw 0/1 outcomes from a model's own probabilities, and refit it to each resample."""
+    (design, offset), (all_y, all_p, endings), n = model, out, chances.size
+    room = refit_room(len(design[2]))
+    for r in range(endings.size):
+        stream, y = replicate_seed(seed, first + r, False), all_y[r * n :]
         for i in range(n):
             y[i] = uniform(stream, i) < chances[i]
-        out[r, 0] = out[r, 1] = math.nan
-        _guess(design, y, chances, start, beta)
-        if _refit(design, y, offset, beta, grouping) == DONE:
-            predict_log_odds(design, offset, beta, 0, eta)
-            expit_into(eta, p)
-            hl_by_grouping(y, p, grouping, memo, out[r : r + 1])
+        response = y, design[0][:0], offset
+        endings[r] = refit_sample(
+            design, response, (0, n), chances, method, search, r, room, all_p[r * n :]
+        )

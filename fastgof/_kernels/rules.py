@@ -4,18 +4,30 @@ A cut closes a group: the group takes every score up to the cut, and those tied 
 within `TIE` of each other, relatively, count as tied, so rounding noise cannot split a block.
 """
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
-from fastgof._kernels.jit import Floats, OutFloats, OutInts, inline, kernel
+from fastgof._kernels.jit import (
+    Floats,
+    Ints,
+    OutFloats,
+    OutIntMatrix,
+    OutInts,
+    OutMatrix,
+    inline,
+    kernel,
+)
 from fastgof._kernels.sort import count_below
+from fastgof._kernels.stacks import Field, SortedRows, Tables, sample_of, store, table_of
 
 RULES = ("r", "sas", "stata", "fixed")
-R, SAS, STATA, FIXED = range(4)
+R, SAS, STATA, FIXED, VARIANCE = range(5)  # the last needs exact blocks, so few tests offer it
 TIE = 1e-12
+ADEQUATE_COUNT = 5.0 - 1e-9  # of expected events or non-events, for chi-square
 
-Table = tuple[Floats, Floats, Floats, Floats]  # each group's size, observed, expected and cut
+# `Tables` to write, whose spans start as each sample's room, and each sample's sum of p(1 - p).
+OutTables = tuple[OutMatrix, OutIntMatrix, OutFloats]
 
 
 @inline
@@ -78,39 +90,56 @@ def _sas_cuts(scores: Floats, through: Floats, cuts: OutFloats) -> tuple[int, in
     return 0, count - 1 if 0 < n - closed < n / (2 * groups) else count
 
 
+@inline
+def _fixed_cut(scores: Floats, step: float) -> float:
+    """A score that is this step as a float32 holds it counts as the step, though it is above."""
+    narrow = float(np.float64(np.float32(step)))
+    at = count_below(scores, np.int64(0), scores.size - 1, narrow)
+    return narrow if narrow > step and scores[at] == narrow else step
+
+
+@inline
+def _variance_cuts(scores: Floats, through: Floats, cuts: OutFloats) -> None:
+    """From the top down, each group takes an even share of the variance that remains."""
+    end = scores.size - 1
+    for left in range(cuts.size, 0, -1):
+        share = through[end] * left / (left + 1)
+        end = count_below(through, np.int64(0), end - 1 if end else 0, share)
+        cuts[left - 1] = scores[end]
+
+
 @kernel
 def find_cuts(scores: Floats, trials: Floats, groups: int, rule: int) -> tuple[Floats, Floats]:
     """The cuts that a rule keeps, and all those that it considered."""
     through, cuts = np.empty(scores.size), np.empty(groups - 1)
     total = 0.0
     for b in range(scores.size):
-        total += trials[b]
+        total += trials[b] * scores[b] * (1 - scores[b]) if rule == VARIANCE else trials[b]
         through[b] = total
     first, stop = 0, cuts.size
     if rule == R:
         first, stop = _r_cuts(scores, through, cuts)
     elif rule == SAS:
         first, stop = _sas_cuts(scores, through, cuts)
+    elif rule == VARIANCE:
+        _variance_cuts(scores, through, cuts)
     else:
         whole, rest = int(total) // groups, int(total) % groups
         for j in range(1, groups):
             rank = j * whole + (j * rest + groups - 1) // groups  # ceil(j n / g) with no overflow
-            cuts[j - 1] = j / groups if rule == FIXED else score_at(scores, through, float(rank))
+            if rule == FIXED:
+                cuts[j - 1] = _fixed_cut(scores, j / groups)
+            else:
+                cuts[j - 1] = score_at(scores, through, float(rank))
     return cuts[first:stop], cuts
 
 
 @kernel
-def tabulate(scores: Floats, events: Floats, trials: Floats, cuts: Floats) -> tuple[Table, float]:
-    """The groups that are not empty, and the sum of p(1 - p) over all trials."""
-    most = cuts.size + 1
-    sizes, observed, expected, upper = (
-        np.empty(most),
-        np.empty(most),
-        np.empty(most),
-        np.empty(most),
-    )
-    count, b, variance = 0, 0, 0.0
-    for j in range(most):
+def tabulate(blocks: tuple[Floats, Floats, Floats], cuts: Floats, out: OutTables, s: int) -> None:
+    """Write sample s's groups, leaving out the empty ones."""
+    (scores, events, trials), (lines, spans, variances) = blocks, out
+    at, b, variance = spans[s, 0], 0, 0.0
+    for j in range(cuts.size + 1):
         cut = cuts[j] if j < cuts.size else 1.0
         size, hits, mass = 0.0, 0.0, 0.0
         while b < scores.size and scores[b] <= cut * (1 + TIE):
@@ -119,15 +148,25 @@ def tabulate(scores: Floats, events: Floats, trials: Floats, cuts: Floats) -> tu
             mass += trials[b] * scores[b]
             variance += trials[b] * scores[b] * (1 - scores[b])
             b += 1
-        sizes[count], observed[count], expected[count], upper[count] = size, hits, mass, cut
-        count += size > 0
-    return (sizes[:count], observed[:count], expected[:count], upper[:count]), variance
+        if size:
+            lines[0, at], lines[1, at], lines[2, at], lines[3, at] = size, hits, mass, cut
+            at += 1
+    spans[s, 1], variances[s] = at, variance
+
+
+@kernel
+def group_blocks(blocks: SortedRows, wanted: Ints, rule: int, out: OutTables) -> None:
+    for s in range(wanted.size):
+        scores, events, trials = sample_of(blocks, s)
+        tabulate((scores, events, trials), find_cuts(scores, trials, wanted[s], rule)[0], out, s)
 
 
 @kernel
 def groups_of(p: Floats, cuts: Floats) -> OutInts:
     """Each score's group, counting from 0."""
-    groups, bounds = np.zeros(p.size, np.int64), np.empty(cuts.size)
+    groups, bounds = np.empty(p.size, np.int64), np.empty(cuts.size)
+    for i in range(p.size):
+        groups[i] = 0
     for j in range(cuts.size):
         bounds[j] = cuts[j] * (1 + TIE)
     if bounds.size > 32:
@@ -147,22 +186,24 @@ def pearson_term(size: float, observed: float, expected: float) -> float:
     return miss * miss / (expected * ((size - expected) / size)) if miss else 0.0
 
 
-@kernel
-def hl_statistic(sizes: Floats, observed: Floats, expected: Floats) -> float:
-    total = 0.0
-    for j in range(sizes.size):
-        total += pearson_term(sizes[j], observed[j], expected[j])
-    return total
+class TableSums(NamedTuple):
+    statistic: Field
+    formed: Field  # the number of groups
+    thin: Field  # how many of them expect too few events, or non-events, for chi-square
+    n: Field
+    residual: Field  # events less expected events
 
 
 @kernel
-def paul_count(n: float, events: float) -> int:
-    """Paul, Pennell and Lemeshow's number of groups, rounded down."""
-    count = math.floor(min(events / 2, (n - events) / 2, 2 + n * n / 125_000))
-    return max(10, count)
-
-
-@kernel
-def looks_fitted(residual: float, variance: float) -> bool:
-    """Whether sum(y - p) is too near 0, against sum p(1 - p), for anything but a fit to this y."""
-    return abs(residual) < 0.01 * math.sqrt(variance)
+def sum_tables(tables: Tables) -> OutMatrix:
+    records = np.empty((5, len(tables[1])))
+    for s in range(records.shape[1]):
+        sizes, observed, expected, _ = table_of(tables, s)
+        statistic = thin = n = residual = 0.0
+        for j in range(sizes.size):
+            statistic += pearson_term(sizes[j], observed[j], expected[j])
+            thin += (expected[j] < ADEQUATE_COUNT) | (sizes[j] - expected[j] < ADEQUATE_COUNT)
+            n += sizes[j]
+            residual += observed[j] - expected[j]
+        store(records, s, TableSums(statistic, float(sizes.size), thin, n, residual))
+    return records

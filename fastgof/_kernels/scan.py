@@ -1,8 +1,11 @@
 """Single passes that take data in: totalling, copying, and looking for bad values."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutMatrix, kernel
+from fastgof._kernels.stacks import Field, Rows, sample_of, store
 
 
 @kernel
@@ -13,18 +16,37 @@ def is_binary(y: Bytes) -> bool:
     return bool(seen <= 1)
 
 
+class Totals(NamedTuple):
+    n: Field
+    events: Field
+    expected: Field  # the sum of p
+    variance: Field  # of p(1 - p)
+    squares: Field  # of (y - p)^2
+    missing: Field  # rows whose score is NaN
+    outside: Field  # rows whose score is beyond 0 to 1
+    impossible: Field  # rows with an event at p = 0, or a non-event at p = 1
+
+
 @kernel(reorder=True)
-def scan_scores(y: Bytes, weights: Floats, p: Floats) -> tuple[float, float, float, float, float]:
-    """Sums of p and p(1 - p); counts of NaN, of scores beyond 0..1, and of impossible outcomes."""
-    expected, variance, missing, outside, impossible = 0.0, 0.0, 0, 0, 0
-    for i in range(p.size):
-        weight = weights[i] if weights.size else 1.0
-        expected += weight * p[i]
-        variance += weight * p[i] * (1 - p[i])
-        missing += p[i] != p[i]
-        outside += (p[i] < 0) | (p[i] > 1)
-        impossible += (p[i] == np.float64(1 - y[i])) & (weight > 0)
-    return expected, variance, float(missing), float(outside), float(impossible)
+def total_rows(rows: Rows) -> OutMatrix:
+    records = np.empty((8, rows[3].size - 1))
+    for s in range(records.shape[1]):
+        y, weights, p = sample_of(rows, s)
+        n = events = expected = variance = squares = 0.0
+        missing = outside = impossible = 0
+        for i in range(p.size):
+            weight, miss = weights[i] if weights.size else 1.0, y[i] - p[i]
+            n += weight
+            events += weight * y[i]
+            expected += weight * p[i]
+            variance += weight * p[i] * (1 - p[i])
+            squares += weight * miss * miss
+            missing += p[i] != p[i]
+            outside += (p[i] < 0) | (p[i] > 1)
+            impossible += (p[i] == 1.0 - y[i]) & (weight > 0)
+        faults = float(missing), float(outside), float(impossible)
+        store(records, s, Totals(n, events, expected, variance, squares, *faults))
+    return records
 
 
 @kernel(reorder=True)

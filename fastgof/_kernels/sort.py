@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from fastgof._kernels.instructions import bit_length, bits_of, float_of
 from fastgof._kernels.jit import (
-    Bytes,
     Floats,
     Ints,
     OutFloats,
@@ -14,7 +14,7 @@ from fastgof._kernels.jit import (
     inline,
     kernel,
 )
-from fastgof._kernels.machine import bit_length, bits_of, float_of
+from fastgof._kernels.stacks import Rows, SortedRows, sample_of
 
 LAST_KEY = 2**63 - 1  # above the key of every number
 _FEW = 24  # this many are quicker to sort by insertion
@@ -147,13 +147,18 @@ def pool_ties(
 
 
 @kernel
-def sorted_blocks(y: Bytes, weights: Floats, p: Floats) -> tuple[Floats, Floats, Floats]:
-    """The distinct scores, ascending, with the events and trials at each. Weights may be empty."""
-    keys, signed = np.empty(p.size, np.int64), np.empty(p.size)
-    for i in range(p.size):
-        keys[i] = key_of(p[i])
-        signed[i] = (2.0 * y[i] - 1.0) * (weights[i] if weights.size else 1.0)
-    sort_keys(keys, signed)
-    scores, events, trials = np.empty(p.size), np.empty(p.size), np.empty(p.size)
-    count = pool_ties(keys, signed, scores, events, trials)
-    return scores[:count], events[:count], trials[:count]
+def sort_samples(rows: Rows) -> SortedRows:
+    """Each sample's blocks: its distinct scores, ascending, with the events and trials at each."""
+    size, bounds = rows[0].size, np.empty(rows[3].size, np.int64)
+    scores, events, trials = np.empty(size), np.empty(size), np.empty(size)
+    bounds[0] = end = 0
+    for s in range(bounds.size - 1):
+        y, weights, p = sample_of(rows, s)
+        keys, signed = np.empty(p.size, np.int64), np.empty(p.size)
+        for i in range(p.size):
+            keys[i] = key_of(p[i])
+            signed[i] = (2.0 * y[i] - 1.0) * (weights[i] if weights.size else 1.0)
+        sort_keys(keys, signed)
+        end += pool_ties(keys, signed, scores[end:], events[end:], trials[end:])
+        bounds[s + 1] = end
+    return scores[:end], events[:end], trials[:end], bounds

@@ -8,27 +8,19 @@ import math
 import numpy as np
 
 from fastgof._kernels.elementary import expit, logit
-from fastgof._kernels.jit import Floats, Ints, OutInts, inline, kernel
+from fastgof._kernels.jit import Bytes, Floats, Ints, OutInts, OutMatrix, inline, kernel
 from fastgof._kernels.line import fit_line
 from fastgof._kernels.random import random_bits, uniform
 from fastgof._kernels.rules import pearson_term
+from fastgof._kernels.stacks import Tables, table_of
 from fastgof._kernels.tail_bound import NEGLIGIBLE, tail_bound
 
 MAX_DRAWS = 10_000
-ADEQUATE_COUNT = 5.0
+_GROUP_DRAWS_PER_CALL = 2_000_000  # so that Ctrl-C is prompt
 _LEAST_TO_REFIT = 7.0  # groups' rarer outcomes, outside the group that expects most
 
 # Group j's possible counts lie at starts[j] : starts[j + 1] in the counts, probabilities and terms.
 Support = tuple[Ints, Floats, Floats, Floats]
-
-
-@kernel
-def is_sparse(sizes: Floats, expected: Floats) -> bool:
-    """Whether any group expects fewer than five events, or five non-events."""
-    least, thin = ADEQUATE_COUNT - 1e-9, 0
-    for j in range(sizes.size):
-        thin += (expected[j] < least) | (sizes[j] - expected[j] < least)
-    return thin > 0
 
 
 @inline
@@ -116,7 +108,7 @@ def _draw_tables(
             events[j] = counts[at]
             total += terms[at]
         if log_odds.size:
-            intercept, slope, _, _, _ = fit_line(log_odds, events, sizes, 1e-4)
+            intercept, slope = fit_line(log_odds, events, sizes, 1e-4)
             total = 0.0
             for j in range(sizes.size):
                 refitted = sizes[j] * expit(intercept + slope * log_odds[j])
@@ -176,3 +168,30 @@ def sparse_pvalue(
         if bound < pvalue:
             return bound, np.nan
     return pvalue, math.sqrt(pvalue * (1 - pvalue) / draws)
+
+
+@kernel
+def simulate_tables(
+    tables: Tables,
+    statistics: Floats,
+    refit: Bytes,
+    seed: np.uint64,
+    waiting: Ints,
+    tally: OutInts,
+    out: OutMatrix,
+) -> int:
+    """Write the p-values and errors of the samples `waiting`, for a while; return how many."""
+    work = 0
+    for done, s in enumerate(waiting):
+        if work > _GROUP_DRAWS_PER_CALL:
+            return done
+        table = table_of(tables, s)[:3]
+        budget = _GROUP_DRAWS_PER_CALL // table[0].size + 1
+        out[0, s], out[1, s] = sparse_pvalue(
+            table, statistics[s], refit[s] > 0, seed, tally, budget
+        )
+        if math.isnan(out[0, s]):
+            return done
+        work += (tally[0] + 200) * table[0].size
+        tally[0] = tally[1] = 0
+    return waiting.size

@@ -8,6 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastgof._resources import usable_cores
 
 T = TypeVar("T")
@@ -15,12 +18,18 @@ R = TypeVar("R")
 
 CHUNK_ROWS = 1 << 18
 MAX_THREADS = 1024
+_CELLS_AT_ONCE = 1 << 22
 
 
 def chunks(rows: int, size: int | None = None) -> list[slice]:
     """Cut `rows` into runs of nearly equal length, none longer than `size`."""
     count = max(1, -(-rows // (size or CHUNK_ROWS)))
     return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+
+
+def span(part: slice) -> NDArray[np.int64]:
+    """A chunk as the bounds of a stack of one."""
+    return np.array((part.start, part.stop))
 
 
 def thread_count(threads: int | None) -> int:
@@ -62,6 +71,22 @@ def run(task: Callable[[T], R], items: Iterable[T], threads: int | None) -> list
         if not future.cancel():
             future.result()
     return results
+
+
+def add_up(
+    sums_of: Callable[[slice], Any], rows: int, threads: int | None, size: int | None = None
+) -> Any:
+    """The total of an array from each chunk of rows, added in a fixed order and a few at a time."""
+    if rows <= (size or CHUNK_ROWS):  # small calls feel each microsecond
+        return sums_of(slice(0, rows))
+    parts, total = chunks(rows, size), None
+    at_once = 4 * thread_count(threads)  # until it shows how large the arrays are
+    while parts:
+        wave, parts = parts[:at_once], parts[at_once:]
+        for sums in run(sums_of, wave, threads):
+            total = sums if total is None else np.add(total, sums, out=total)
+        at_once = max(at_once, _CELLS_AT_ONCE // max(1, sums.size))
+    return total
 
 
 @functools.cache

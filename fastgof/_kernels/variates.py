@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fastgof._kernels.elementary import log
+from fastgof._kernels.instructions import multiply_add
 from fastgof._kernels.jit import inline
-from fastgof._kernels.machine import multiply_add
 from fastgof._kernels.random import random_bits, uniform
 
 _SINE_SERIES = tuple((-1) ** term / math.factorial(2 * term + 1) for term in range(10))

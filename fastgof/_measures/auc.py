@@ -5,11 +5,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from fastgof._data.checked_rows import CheckedRows
 from fastgof._data.columns import NO_FLOATS
-from fastgof._data.sample import Sample
+from fastgof._engine import ordering
 from fastgof._kernels.concordance import area, range_leads, small_auc
 from fastgof._kernels.threads import chunks, run
-from fastgof._measures import ordering
 from fastgof._measures.roc import area_between
 from fastgof._measures.scored import DataOptions, as_scored
 
@@ -51,9 +51,9 @@ def auc(
     n, hits = scored.require_both_outcomes()
     if max_fpr is not None:
         return area_between(scored.blocks[1:], (hits, n - hits), (0, max_fpr), True)
-    sample = scored.sample
-    if scored.ordered is not None or sample.weights.size:
-        return area(scored.blocks.events, scored.blocks.trials, 0.0)
+    sample = scored.rows
+    if sample.weights.size:
+        return area(*scored.blocks[1:], 0.0)
     if sample.y.size > ordering.SMALL_ROWS:
         probe = sample.scores[:: sample.y.size // 256 | 1]
         common = np.sort(probe)[probe.size // 2]
@@ -62,7 +62,7 @@ def auc(
     return _by_counting(sample)
 
 
-def _by_counting(sample: Sample) -> float:
+def _by_counting(sample: CheckedRows) -> float:
     """The AUC of unweighted rows that have both outcomes, without a full sort."""
     if sample.y.size <= ordering.SMALL_ROWS:
         if math.isnan(value := small_auc(sample.y, sample.scores)):
@@ -77,7 +77,7 @@ def _by_counting(sample: Sample) -> float:
     return area(events, sizes, sum(run(lead, scattered.tasks(), sample.threads)))
 
 
-def _around(sample: Sample, common: float, n: float, hits: float) -> float:
+def _around(sample: CheckedRows, common: float, n: float, hits: float) -> float:
     """The same where most rows share one score: only the others need to be ranked."""
 
     def others(part: slice) -> list[np.ndarray]:
@@ -94,7 +94,7 @@ def _around(sample: Sample, common: float, n: float, hits: float) -> float:
     tied_hits, tied_others = hits - rest_hits, (n - hits) - (y.size - rest_hits)
     wins = tied_hits * (low - low_hits + tied_others / 2) + (rest_hits - low_hits) * tied_others
     if pairs := rest_hits * (y.size - rest_hits):
-        rest = Sample.of_rows(y, NO_FLOATS, p, sample.threads)
+        rest = CheckedRows.of_rows(y, NO_FLOATS, p, sample.threads)
         wins += round(2 * pairs * _by_counting(rest)) / 2
     return float(wins / (hits * (n - hits)))
 

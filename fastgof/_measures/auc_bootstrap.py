@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastgof._data.sample import Sample
+from fastgof._data.checked_rows import CheckedRows
+from fastgof._engine.ordering import place
 from fastgof._kernels.concordance import area
 from fastgof._kernels.jit import Floats, Ints
 from fastgof._kernels.placements import resample_classes, resample_clusters
 from fastgof._kernels.threads import chunks, run
-from fastgof._measures.ordering import place
 from fastgof._measures.scored import Scored
 
 SUBJECTS_PER_BLOCK = 20  # beyond this, drawing each block's count beats drawing subjects
@@ -19,7 +19,7 @@ _DRAWS_PER_TASK = 1 << 23
 def by_outcome(scored: Scored, count: int, seed: np.uint64) -> Floats:
     """Resample events and non-events apart, so that each resample has as many of both."""
     _, events, trials = scored.blocks
-    others, (n, hits) = trials - events, scored.sample.totals()
+    others, (n, hits) = trials - events, scored.rows.totals()
     if n > min(SUBJECTS_PER_BLOCK * trials.size, 2**31):
 
         def draw_counts(start: int, out: Floats) -> None:
@@ -28,7 +28,7 @@ def by_outcome(scored: Scored, count: int, seed: np.uint64) -> Floats:
                 a, b = (rng.multinomial(int(c.sum()), c / c.sum()) for c in (events, others))
                 out[i] = area(a.astype(np.float64), (a + b).astype(np.float64), 0.0)
 
-        return _resamples(draw_counts, count, 100 * trials.size, scored.sample.threads)
+        return _resamples(draw_counts, count, 100 * trials.size, scored.rows.threads)
     few, many = np.array((events, others) if 2 * hits < n else (others, events), np.int64)
     through = few.cumsum()
     ranks = np.repeat(through - few, many), np.repeat(through, many)
@@ -36,11 +36,13 @@ def by_outcome(scored: Scored, count: int, seed: np.uint64) -> Floats:
     def draw_subjects(start: int, out: Floats) -> None:
         resample_classes(int(through[-1]), *ranks, seed, start, out)
 
-    wins = _resamples(draw_subjects, count, int(n), scored.sample.threads)
+    wins = _resamples(draw_subjects, count, int(n), scored.rows.threads)
     return 1 - wins if 2 * hits < n else wins
 
 
-def by_cluster(sample: Sample, codes: Ints, clusters: int, count: int, seed: np.uint64) -> Floats:
+def by_cluster(
+    sample: CheckedRows, codes: Ints, clusters: int, count: int, seed: np.uint64
+) -> Floats:
     places = place(sample).of_row
     ascending = np.argsort(places, kind="stable")  # so that each resample reads memory in order
     weights = sample.weights[ascending] if sample.weights.size else sample.weights

@@ -8,9 +8,18 @@ from scipy.special import ndtr, stdtrit
 
 from fastgof._data.limits import MAX_RESAMPLES
 from fastgof._data.options import check_choice, check_whole, normal_quantile, seed_from
-from fastgof._kernels.concordance import area, delong_variance
-from fastgof._kernels.jit import Floats
+from fastgof._engine.stack import Stack, once
+from fastgof._errors import InputError, Option
+from fastgof._kernels.jit import Floats, kernel
+from fastgof._kernels.placements import Moments, rank_moments
 from fastgof._measures.auc_bootstrap import by_cluster, by_outcome
+from fastgof._measures.measure import (
+    Figures,
+    Interval,
+    Need,
+    estimated,
+)
+from fastgof._measures.reasons import one_class
 from fastgof._measures.scored import DataOptions, as_scored
 from fastgof._results import Estimate
 
@@ -57,70 +66,111 @@ def auc_interval(
     0.7667 (95% CI 0.69... to 0.83...)
     """
     check_choice("method", method, ("delong", "bootstrap"))
-    z = normal_quantile(confidence_level)
+    measure = Auc(confidence_level=confidence_level)
     if cluster is not None and method != "bootstrap":
-        raise ValueError('DeLong\'s variance assumes independent rows: use method="bootstrap"')
+        raise InputError(
+            "DeLong's variance assumes independent rows: use ", Option("method", "bootstrap")
+        )
     scored = as_scored(y, score, name="score", **data)
-    scored.require_both_outcomes()
-    _, events, trials = scored.blocks
-    value, notes = area(events, trials, 0.0), []
-    if method == "delong":
-        se = math.sqrt(delong_variance(events, trials, value))
-        limits = value - z * se, value + z * se
-    else:
+    if method == "bootstrap":
+        _ = scored.blocks  # which the resamples need too
+    found, notes = scored.find(measure), []
+    fields = found.estimate_fields(confidence_level)
+    if method == "bootstrap":
         count, seed = check_whole("n_resamples", n_resamples, 2, MAX_RESAMPLES), seed_from(rng)
         tail = (1 - confidence_level) / 2
         if cluster is None:
             resampled = by_outcome(scored, count, seed)
         else:
-            codes, clusters = scored.sample.independent_clusters(cluster)
-            resampled = by_cluster(scored.sample, codes, clusters, count, seed)
+            codes, clusters = scored.rows.independent_clusters(cluster)
+            resampled = by_cluster(scored.rows, codes, clusters, count, seed)
             # Percentiles of few clusters are too narrow, as z is where t is due.
             tail = ndtr(stdtrit(clusters - 1, tail) * math.sqrt(clusters / (clusters - 1)))
         if (lost := np.isnan(resampled)).any():
             notes.append(f"{lost.sum():,} of {count:,} resamples had only one class.")
             resampled = resampled[~lost]
-        se = float(resampled.std(ddof=1))
-        limits = tuple(np.quantile(resampled, [tail, 1 - tail]))
-    n, hits = scored.sample.totals()
-    low, high = map(float, auc_limits(value, limits, hits, n - hits, z))
-    if is_thin(value, hits, n - hits):
+        usual = np.quantile(resampled, [[tail], [1 - tail]])
+        low, high = measure.limits(moments_of(scored.stack), *usual)
+        fields |= {"se": float(resampled.std(ddof=1)), "low": low.item(), "high": high.item()}
+    if found.figures["is_thin"]:
         notes.append(
             "The interval is widened to a score interval, as the data are too thin for it."
         )
-    return Estimate(
-        value=value,
-        se=se,
-        low=low,
-        high=high,
-        confidence_level=confidence_level,
-        note=" ".join(notes),
-    )
+    fields["note"] = " ".join(notes)
+    return Estimate(**fields)
 
 
-def is_thin(auc: Any, events: Any, others: Any) -> Any:
-    return (events < FEW) | (others < FEW) | (auc == 0) | (auc == 1)
+class Auc(Interval):
+    label = "AUC"
+    needs = Need.SCORES
 
+    def sums(self, stack: Stack) -> Moments:
+        return moments_of(stack)
 
-def auc_limits(auc: Any, usual: Any, events: Any, others: Any, z: float) -> tuple[Floats, Floats]:
-    """The `usual` low and high limits, clipped to 0..1 and widened where thin. Takes arrays too."""
-    low, high = np.clip(usual, 0, 1)
-    thin = is_thin(auc, events, others)
-    if not np.any(thin):
+    def finish(self, sums: Moments) -> Figures:
+        se = np.sqrt(delong_variance(sums, sums.hit_squares, sums.other_squares))
+        columns = estimated(area_of(sums), se, normal_quantile(self.confidence_level))
+        columns["low"], columns["high"] = self.limits(sums, columns["low"], columns["high"])
+        return Figures(columns | {"is_thin": _is_thin(sums)}, one_class(sums.hits, sums.others))
+
+    def limits(self, sums: Moments, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """The usual limits, held within 0 to 1 and widened where the data are thin."""
+        low, high = np.maximum(low, 0), np.minimum(high, 1)
+        if np.count_nonzero(thin := _is_thin(sums)):
+            auc, z = area_of(sums), normal_quantile(self.confidence_level)
+            low = np.where(thin, np.fmin(low, _score_limit(auc, sums.hits, sums.others, z)), low)
+            highest = 1 - _score_limit(1 - auc, sums.hits, sums.others, z)
+            high = np.where(thin, np.fmax(high, highest), high)
         return low, high
-    lowest, highest = (
-        _score_limit(auc, events, others, z),
-        1 - _score_limit(1 - auc, events, others, z),
-    )
-    return np.where(thin, np.fmin(low, lowest), low), np.where(thin, np.fmax(high, highest), high)
 
 
-def _score_limit(auc: Any, events: Any, others: Any, z: float) -> Any:
+@once
+def moments_of(stack: Stack) -> Moments:
+    return stack.in_order(rank_moments, Moments, _then)
+
+
+def area_of(moments: Moments) -> Floats:
+    return np.asarray(np.minimum(moments.wins / (moments.hits * moments.others), 1))
+
+
+def delong_variance(moments: Moments, hit_squares: Floats, other_squares: Floats) -> Floats:
+    """From sums of squares of wins, or of their differences. It needs two of each outcome."""
+    hits, others = moments.hits, moments.others
+    variance = hit_squares * hits / (hits - 1) + other_squares * others / (others - 1)
+    return np.where((hits > 1) & (others > 1), variance / (hits * others) ** 2, np.nan)
+
+
+def _then(below: Moments, above: Moments) -> Moments:
+    across = above.hits * below.others
+    hit_gap = _between(below.hits, below.wins, above.hits, above.wins + across)
+    other_gap = _between(below.others, below.wins + across, above.others, above.wins)
+    return Moments(*map(sum, zip(below, above, (0, 0, across, hit_gap, other_gap), strict=True)))
+
+
+def _between(size: float, total: float, other_size: float, other_total: float) -> float:
+    """What the gap between two groups' means adds to their joint sum of squares."""
+    if not (size and other_size):
+        return 0.0
+    return (total / size - other_total / other_size) ** 2 * size * other_size / (size + other_size)
+
+
+def _is_thin(sums: Moments) -> Any:
+    is_extreme = (sums.wins == 0) | (sums.wins >= sums.hits * sums.others)
+    return (np.minimum(sums.hits, sums.others) < FEW) | is_extreme
+
+
+@kernel
+def _score_limit(auc: Floats, events: Floats, others: Floats, z: float) -> Floats:
     """The lowest true AUC within z of its own standard errors, by Newcombe's variance."""
-    low, step, half = 0.0 * auc, 1.0 * auc, (events + others) / 2 - 1
-    for _ in range(48):
-        step = step / 2
-        true = low + step
-        spread = true * (1 - true) * (1 + half * ((1 - true) / (2 - true) + true / (1 + true)))
-        low = low + step * ((auc - true) ** 2 * events * others > z * z * spread)
-    return low
+    limits = np.empty(auc.size)
+    for s in range(auc.size):
+        low, step, half = 0.0, auc[s], (events[s] + others[s]) / 2 - 1
+        for _ in range(48):
+            step = step / 2
+            true = low + step
+            spread = true * (1 - true) * (1 + half * ((1 - true) / (2 - true) + true / (1 + true)))
+            low += step * (
+                (auc[s] - true) * (auc[s] - true) * events[s] * others[s] > z * z * spread
+            )
+        limits[s] = low
+    return limits

@@ -1,32 +1,54 @@
 """The GiViTI calibration test and belt, of Nattino, Finazzi and Bertolini."""
 
+import functools
 import math
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.polynomial import Polynomial
 from scipy.special import chdtri, erfcx, expit, logit
 
+from fastgof._data.checked_rows import CheckedRows
 from fastgof._data.options import check_share
-from fastgof._kernels.jit import Floats, Matrix
-from fastgof._kernels.newton import CONVERGED
-from fastgof._kernels.threads import chunks
+from fastgof._engine.stack import Stack
+from fastgof._errors import InputError, Row
+from fastgof._kernels.elementary import logit_into
+from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix
+from fastgof._kernels.newton import CONVERGED, SINGULAR
+from fastgof._kernels.scan import Totals
+from fastgof._kernels.threads import add_up, chunks
 from fastgof._measures.curves import Curve
-from fastgof._measures.recalibration import on_log_odds
+from fastgof._measures.measure import (
+    Effect,
+    Figures,
+    Measure,
+    Reason,
+    tested,
+)
+from fastgof._measures.origin import check_sample, fitted_terms
+from fastgof._measures.pattern_tests import patterns_of_scores
+from fastgof._measures.reasons import one_class, too_few_expected
 from fastgof._measures.scored import DataOptions, as_scored
-from fastgof._measures.tails import tail_fields
-from fastgof._model.maximum import pose
-from fastgof._model.problem import Problem
-from fastgof._model.solve import evaluate, solve
+from fastgof._model.polynomials import fit_powers, log_odds, polynomial_fits
 from fastgof._results import HypothesisTest, data_frame, plain, result
 
 MAX_DEGREE = 4
 _ENTRY = float(chdtri(1, 0.05))  # the fall in deviance that admits a higher degree
-_LEAST_EXPECTED = {"development": 35, "validation": 5}
 _BINS = 400
 _POINTS = 100
+
+_CERTAIN = Reason(
+    "a probability is 0 or 1", "the belt needs 0 < p < 1", ("use calibration",), Effect.RESULT
+)
+_FEW_SCORES = Reason(
+    "too few distinct scores",
+    "the probabilities have too few distinct values for a belt",
+    ("use pearson_test",),
+    Effect.RESULT,
+)
+_SEPARATED = Reason("separation", "the curve separates the outcomes", ("use hosmer_lemeshow",))
 
 
 @result
@@ -64,8 +86,9 @@ class CalibrationBelt(HypothesisTest):
         from scipy.optimize import brentq
 
         def excess(statistic: float) -> float:
-            tail = _null_tail(statistic, self.degree, self.sample)[0]
-            return tail - (1 - self.confidence_level)
+            first = 1 + (self.sample == "development")
+            tail = np.exp(_log_tail(np.array([statistic]), self.degree - first, first))
+            return float(tail[0]) - (1 - self.confidence_level)
 
         first, last = map(float, self._polynomial.domain)
         # Half are even in probability and half in log-odds, which crowds them where risks are rare.
@@ -111,91 +134,134 @@ def calibration_belt(
     GiViTI calibration test: t = 14.7..., p = 0.0006... (evidence of poor fit)
     """
     check_share("confidence_level", confidence_level)
-    scored = as_scored(y, p, **data)
-    scored.sample.check_probabilities()
-    scored.require_both_outcomes()
-    origin = scored.origin(sample)[0] if scored.fits_a_slope or sample else "validation"
-    rows, (line, inside) = scored.sample, on_log_odds(scored.sample)
-    if line is None or line.totals != rows.totals():
-        row = rows.input_row((~inside & (rows.weights > 0 if rows.weights.size else True)).argmax())
-        raise ValueError(f"the belt needs 0 < p < 1, which fails in row {row}; use calibration")
-    eta, degree = line.columns[0], _first_degree(origin)
-    domain = [float(eta.min()), float(eta.max())]
-    powers = _powers(line, domain)
-    if powers.rank <= degree:
-        raise ValueError(
-            "the probabilities have too few distinct values for a belt; use pearson_test"
+    test, scored = Belt(sample=sample), as_scored(y, p, **data)
+    rows = scored.rows
+    rows.check_probabilities()
+    with np.errstate(all="ignore"):
+        sums = test.sums(scored.stack)
+        figures = test.finish(sums)
+    if _CERTAIN in figures.reasons:
+        certain = (rows.scores % 1 == 0) & (rows.weights > 0 if rows.weights.size else True)
+        row = Row(rows.input_row(certain.argmax()))
+        raise InputError(
+            f"{_CERTAIN.why}, which fails in ", row, "; use calibration", code="certain"
         )
-    best = solve(replace(powers, basis=powers.basis[: degree + 1]))
-    while degree + 1 < powers.rank and best.status == CONVERGED:
-        higher = solve(replace(powers, basis=powers.basis[: degree + 2]), np.r_[best.beta, 0])
-        if 2 * (higher.loglik - best.loglik) < _ENTRY:
-            break
-        degree, best = degree + 1, higher
-    as_given = evaluate(replace(line, basis=line.basis[:0], offset=eta), np.empty(0))
-    statistic = max(0.0, 2 * (best.loglik - as_given.loglik))
-    polynomial = Polynomial((best.beta @ powers.to_terms()[: degree + 1])[: degree + 1], domain)
-    invalid = scored.too_few_expected(_LEAST_EXPECTED[origin])
-    if best.status != CONVERGED:
-        invalid = "The curve separates the outcomes; use hosmer_lemeshow."
+    found, degree, (binned, domain) = figures.only(), int(sums.degree[0]), _bin(rows)
+    polynomial = log_odds(scored.stack).curve(sums.beta[0, : degree + 1]).convert(domain)
     return CalibrationBelt(
         name="GiViTI calibration test",
         degree=degree,
         coef=polynomial.convert().coef.astype(np.float64),
-        sample=origin,
+        sample="development" if sums.first[0] == 2 else "validation",
         confidence_level=confidence_level,
         _symbol="t",
         _polynomial=polynomial,
-        _binned=_bin(line, domain),
-        **tail_fields(statistic, None, _null_tail(statistic, degree, origin), invalid),
+        _binned=binned,
+        **found.test_fields(),
     )
 
 
-def _first_degree(origin: str) -> int:
-    """A fit has already made the best line, so development data start from a parabola."""
-    return 2 if origin == "development" else 1
+class _Sums(NamedTuple):
+    totals: Totals
+    inside: Floats  # subjects with 0 < p < 1
+    first: Ints  # the degree that the search started from
+    degree: Ints
+    beta: Matrix
+    gain: Floats  # in log-likelihood
+    status: Bytes
+    has_few_scores: np.ndarray
 
 
-def _powers(line: Problem, domain: list[float]) -> Problem:
-    columns = np.empty((MAX_DEGREE, line.rows))
-    columns[0] = (line.columns[0] - sum(domain) / 2) * (2 / ((domain[1] - domain[0]) or 1))
-    for power in range(1, MAX_DEGREE):
-        np.multiply(columns[power - 1], columns[0], out=columns[power])
-    return pose(columns, True, line.response, line.threads)
+@dataclass(frozen=True, kw_only=True)
+class Belt(Measure):
+    label = "belt"
+    shown = (*Measure.shown, "degree")
+    sample: str | None = None
+
+    def __post_init__(self) -> None:
+        check_sample(self.sample)
+
+    def sums(self, stack: Stack) -> _Sums:
+        # A fit has already made the best line, so development data start from a parabola.
+        first = 1 + ((fitted_terms(stack, self.sample) == 2) | (self.sample == "development"))
+        given, count = log_odds(stack), stack.count
+        degree, beta = first.copy(), np.zeros((count, MAX_DEGREE + 1))
+        loglik, status = np.zeros(count), np.zeros(count, np.uint8)
+        for power in range(first.min(), MAX_DEGREE + 1):
+            rising = (first < power) & (degree == power - 1) & (status == CONVERGED)
+            if (opening := first == power).any():
+                found = polynomial_fits(stack, power)
+                beta[opening, : power + 1] = found.beta[opening]
+                loglik[opening], status[opening] = found.loglik[opening], found.status[opening]
+            if rising.any():
+                found = fit_powers(stack, beta[:, : power + 1], rising)
+                rising &= 2 * (found.loglik - loglik) >= _ENTRY
+                beta[rising, : power + 1], degree[rising] = found.beta[rising], power
+                loglik[rising], status[rising] = found.loglik[rising], found.status[rising]
+        gain = loglik - given.sums.loglik
+        few = given.has_both & (status == SINGULAR) & (degree == first)
+        if few.any():  # or separation could have made the fit singular
+            few &= np.diff(patterns_of_scores(stack).bounds) <= first
+        return _Sums(stack.totals(), given.sums.n, first, degree, beta, gain, status, few)
+
+    def finish(self, sums: _Sums) -> Figures:
+        totals, statistic = sums.totals, np.maximum(2 * sums.gain, 0)
+        log_tail = np.empty(statistic.size)
+        for first, degree in set(zip(sums.first.tolist(), sums.degree.tolist(), strict=True)):
+            alike = np.flatnonzero((sums.first == first) & (sums.degree == degree))
+            for part in chunks(alike.size, 24 ** (MAX_DEGREE + first - degree)):
+                log_tail[alike[part]] = _log_tail(statistic[alike[part]], degree - first, first)
+        return Figures(
+            tested(statistic, None, (np.exp(log_tail), log_tail)) | {"degree": sums.degree},
+            one_class(totals.events, totals.n - totals.events)
+            | {_CERTAIN: sums.inside < totals.n, _FEW_SCORES: sums.has_few_scores}
+            | {_SEPARATED: sums.status != CONVERGED}
+            | too_few_expected(totals, 35, sums.first == 2)
+            | too_few_expected(totals, 5),
+        )
 
 
-def _bin(line: Problem, domain: list[float]) -> Matrix:
-    """The mean log-odds and the trials in narrow bins, which is all that the belt needs."""
-    sums, trials = np.zeros((2, _BINS + 1)), line.trials
-    for part in chunks(line.rows):
-        eta = line.columns[0, part]
-        bins = ((eta - domain[0]) * (_BINS / (domain[1] - domain[0]))).astype(np.intp)
-        sums += [np.bincount(bins, w, _BINS + 1) for w in (trials[part] * eta, trials[part])]
+def _bin(rows: CheckedRows) -> tuple[Matrix, list[float]]:
+    """The mean log-odds and trials in narrow bins, which is all the belt needs, and their range."""
+    counted = rows.scores[rows.weights > 0] if rows.weights.size else rows.scores
+    low, high = logit([counted.min(), counted.max()]).tolist()
+
+    def sums_of(part: slice) -> Matrix:
+        _, weights, p = rows.part(part)
+        eta = np.empty(p.size)
+        logit_into(p, eta)
+        bins = ((eta.clip(low, high, out=eta) - low) * (_BINS / (high - low))).astype(np.intp)
+        lines = (weights * eta, weights) if weights.size else (eta, None)
+        return np.array([np.bincount(bins, line, _BINS + 1) for line in lines])
+
+    sums = add_up(sums_of, rows.y.size, rows.threads)
     mass, size = sums[:, sums[1] > 0]
-    return np.stack([mass / size, size])
+    return np.stack([mass / size, size]), [low, high]
 
 
-def _null_tail(statistic: float, degree: int, origin: str) -> tuple[float, float]:
-    """The tail of a chi-square plus one more for each degree gained, each above _ENTRY."""
+@functools.cache
+def _quadrature() -> tuple[Floats, Floats]:
     nodes, weights = np.polynomial.legendre.leggauss(24)
     angles = (nodes + 1) * np.pi / 4  # a change of variable that tames both ends of the integral
-    shares, weights = np.sin(angles) ** 2, weights * np.sin(2 * angles) * np.pi / 4
+    return np.sin(angles) ** 2, weights * np.sin(2 * angles) * np.pi / 4
+
+
+def _log_tail(statistic: Floats, gained: int, first: int) -> Floats:
+    """Of a chi-square plus one more for each degree gained, each above _ENTRY."""
+    shares, weights = _quadrature()
 
     def scaled(t: Any, gained: int) -> Any:
         """The tail times exp(t / 2), which neither underflows nor overflows."""
         if gained == 0:
-            return erfcx(np.sqrt(t / 2)) if origin == "development" else np.ones_like(t)
+            return erfcx(np.sqrt(t / 2)) if first == 2 else np.ones_like(t)
         room = np.maximum(t - gained * _ENTRY, 0)
         w = _ENTRY + room[..., None] * shares
         inner = scaled(np.maximum(t[..., None] - w, 0), gained - 1) / np.sqrt(2 * np.pi * w)
         beyond = erfcx(np.sqrt((room + _ENTRY) / 2)) * math.exp((gained - 1) * _ENTRY / 2)
-        return (room * (inner @ weights) + beyond) / 0.05
+        return (room * (inner * weights).sum(axis=-1) + beyond) / 0.05
 
-    gained = degree - _first_degree(origin)
-    if statistic <= gained * _ENTRY:
-        return 1.0, 0.0
-    log_tail = min(0.0, math.log(scaled(np.array(statistic), gained)) - statistic / 2)
-    return math.exp(log_tail), log_tail
+    log_tail = np.minimum(0.0, np.log(scaled(statistic, gained)) - statistic / 2)
+    return np.where(statistic <= gained * _ENTRY, 0.0, log_tail)
 
 
 def _band(polynomial: Polynomial, binned: Matrix, eta: Floats, deviance: float) -> Matrix:

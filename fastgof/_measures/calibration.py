@@ -1,22 +1,39 @@
 """How far predicted probabilities lie from event rates."""
 
 import math
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
+from scipy.special import expit, logit, stdtrit
 
-from fastgof._data.sample import Sample
+from fastgof._data.checked_rows import CheckedRows
+from fastgof._engine.groups import Groups
+from fastgof._engine.ordering import Blocks, order
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.losses import total_losses
 from fastgof._kernels.rules import R, find_cuts, tabulate
 from fastgof._measures.curves import Curve, isotonic_pools, rate_limits, smooth_curve
-from fastgof._measures.ordering import Blocks, order
-from fastgof._measures.recalibration import Recalibration
-from fastgof._measures.scored import DataOptions, as_scored
-from fastgof._measures.tails import chi2_fields
+from fastgof._measures.measure import Interval
+from fastgof._measures.recalibration import (
+    Intercept,
+    InTheLarge,
+    OeRatio,
+    OfLine,
+    Slope,
+    Unreliability,
+)
+from fastgof._measures.scored import DataOptions, Scored, as_scored
+from fastgof._model.polynomials import log_odds, polynomial_fits
 from fastgof._results import Estimate, HypothesisTest, Result, result
 
 _HISTOGRAM_BINS = 1000
+_ESTIMATES: dict[str, type[Interval]] = {
+    "oe_ratio": OeRatio,
+    "in_the_large": InTheLarge,
+    "intercept": Intercept,
+    "slope": Slope,
+}
 
 
 @result
@@ -140,15 +157,16 @@ def calibration(
     1.76 (95% CI 1.317 to 2.202)
     """
     scored = as_scored(y, p, **data)
-    rows = scored.sample
+    rows = scored.rows
     rows.check_probabilities()
     origin = scored.origin(sample)[0]
-    line, blocks, (n, events) = (
-        Recalibration(rows, cluster, confidence_level),
-        scored.blocks,
-        rows.totals(),
-    )
-    (intercept, slope), loglik = line.line()
+    blocks, (n, events), estimates = scored.blocks, rows.totals(), dict[str, Any]()
+    clusters = None if cluster is None else rows.independent_clusters(cluster)
+    for name, kind in _ESTIMATES.items():
+        measure = kind(confidence_level=confidence_level)
+        estimates[name] = Estimate(**scored.find(measure).estimate_fields(confidence_level))
+        if clusters and not estimates[name].note:
+            estimates[name] = _allowing_for(clusters, scored, measure, estimates[name])
     pools, smooth = isotonic_pools(blocks, rows.threads), smooth_curve(blocks, rows.threads)
     rates = pools.events / pools.trials
     overall = np.array([events / n]), np.array([events]), np.array([n])
@@ -159,16 +177,16 @@ def calibration(
         notes.append(
             "On development data a fit forces O/E and the slope towards 1, so they show little."
         )
-    invalid = "This test is for validation data." if origin == "development" else slope.note
-    invalid = invalid or ("This test assumes independent rows." if cluster is not None else "")
+    of_line = scored.find(Unreliability(sample=sample)).test_fields()
+    if clusters and not of_line["note"]:
+        of_line |= {
+            "pvalue": math.nan,
+            "log_pvalue": math.nan,
+            "note": "This test assumes independent rows.",
+        }
     return Calibration(
-        oe_ratio=line.oe_ratio(),
-        in_the_large=line.in_the_large(),
-        intercept=intercept,
-        slope=slope,
-        unreliability=HypothesisTest(
-            name="Unreliability test", **chi2_fields(2 * (loglik + n * log_loss[0]), 2, invalid)
-        ),
+        **estimates,
+        unreliability=HypothesisTest(name="Unreliability test", **of_line),
         brier=brier[0],
         log_loss=log_loss[0],
         brier_parts=_parts(*brier),
@@ -186,6 +204,32 @@ def calibration(
     )
 
 
+def _allowing_for(
+    clusters: tuple[Any, int], scored: Scored, measure: Interval, plain: Estimate
+) -> Estimate:
+    """An estimate with errors that are robust to clustering."""
+    (codes, count), rows, value = clusters, scored.rows, plain.value
+    if isinstance(measure, OfLine):
+        given, fit = log_odds(scored.stack), polynomial_fits(scored.stack, measure.degree).at(0)
+        inside = rows.scores % 1 > 0
+        eta = logit(np.where(inside, rows.scores, 0.5))
+        powers = np.vander((eta - given.centre) / given.scale, fit.beta.size, increasing=True)
+        root, misses = fit.covariance_root(), inside * (rows.y - expit(eta + powers @ fit.beta))
+        influence = misses * (powers @ (root.T @ root @ measure.mixture(scored.stack)[0]))
+    elif value:
+        influence = (rows.y - value * rows.scores) / rows.scan.expected
+    else:
+        return plain
+    totals = np.bincount(codes, influence * rows.weights if rows.weights.size else influence)
+    se = math.sqrt(count / (count - 1) * np.square(totals).sum())
+    reach = se * float(stdtrit(count - 1, (1 + plain.confidence_level) / 2))
+    if isinstance(measure, OfLine):
+        return replace(plain, se=se, low=value - reach, high=value + reach)
+    return replace(
+        plain, se=se, low=value / math.exp(reach / value), high=value * math.exp(reach / value)
+    )
+
+
 def _parts(own: float, recalibrated: float, constant: float) -> dict[str, float]:
     return {
         "miscalibration": own - recalibrated,
@@ -197,7 +241,7 @@ def _parts(own: float, recalibrated: float, constant: float) -> dict[str, float]
 def _distances(blocks: Blocks, smooth: Curve, threads: int | None) -> dict[str, Any]:
     errors = np.interp(blocks.scores, smooth.predicted, smooth.observed - smooth.predicted)
     no_events, errors = np.zeros(errors.size, np.uint8), np.abs(errors, out=errors)
-    errors, _, counts = order(Sample.of_rows(no_events, blocks.trials, errors, threads))
+    errors, _, counts = order(CheckedRows.of_rows(no_events, blocks.trials, errors, threads))
     tenths = find_cuts(errors, counts, 10, R)[1]  # R's cuts are its default quantiles
     ici = float(np.einsum("i,i", errors, counts) / counts.sum())
     return {"ici": ici, "e50": float(tenths[4]), "e90": float(tenths[8]), "emax": float(errors[-1])}
@@ -205,7 +249,9 @@ def _distances(blocks: Blocks, smooth: Curve, threads: int | None) -> dict[str, 
 
 def _tenths(blocks: Blocks, level: float) -> Curve:
     cuts = find_cuts(blocks.scores, blocks.trials, 10, R)[1]
-    sizes, observed, expected, _ = tabulate(*blocks, cuts)[0]
+    groups = Groups.room_for(*[np.array([10])] * 3)
+    tabulate(blocks[:], cuts, groups.out, 0)
+    sizes, observed, expected, _ = groups.only()
     low, high = rate_limits(observed, sizes, level)
     return Curve(predicted=expected / sizes, observed=observed / sizes, low=low, high=high)
 

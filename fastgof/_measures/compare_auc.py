@@ -2,25 +2,42 @@
 
 import itertools
 import math
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from fastgof._data.checked_rows import CheckedRows, read_rows
 from fastgof._data.covariates import named_columns
 from fastgof._data.options import normal_quantile
-from fastgof._data.sample import Sample, read_samples
-from fastgof._kernels.concordance import area
+from fastgof._engine.stack import Stack
 from fastgof._kernels.jit import Floats, Matrix
-from fastgof._kernels.logistic import add_products
-from fastgof._kernels.placements import delong_terms, share_beaten
-from fastgof._kernels.threads import chunks, run
-from fastgof._measures.auc_interval import FEW, auc_limits
-from fastgof._measures.ordering import place
+from fastgof._kernels.placements import Moments, class_squares
+from fastgof._kernels.threads import run
+from fastgof._measures.auc_interval import FEW, Auc, area_of, delong_variance, moments_of
+from fastgof._measures.measure import (
+    Columns,
+    Figures,
+    Interval,
+    Need,
+    Reason,
+    estimated,
+    finish_all,
+    sums_of,
+)
+from fastgof._measures.reasons import one_class
 from fastgof._measures.scored import DataOptions, Scored, as_scored, check_options
-from fastgof._measures.tails import chi2_fields, z_fields
+from fastgof._measures.tails import chi2_columns, z_columns
 from fastgof._model.adapters import as_model
 from fastgof._model.nested import check_same_data, is_nested
 from fastgof._results import Estimate, HypothesisTest, data_frame, result, text_table
+
+_THIN = Reason(
+    f"under {FEW} of an outcome",
+    f"with under {FEW} events, or non-events, the normal approximation is not valid",
+)
+_NESTED = Reason(
+    "nested", "the models are nested and fitted to these data", ("use likelihood_ratio_test",)
+)
 
 
 @result
@@ -50,19 +67,15 @@ class AucComparison(HypothesisTest):
     aucs: tuple[Estimate, ...]
     cov: Matrix
     difference: Estimate
+    _pairs: Columns
 
     @property
     def table(self) -> Any:
-        values, level = np.array([auc.value for auc in self.aucs]), self.difference.confidence_level
-        rows = []
-        for a, b in itertools.combinations(range(values.size), 2):
-            gap = _difference(values, self.cov, a, b, level)
-            pvalue = math.nan if math.isnan(self.pvalue) else z_fields(_z(gap))["pvalue"]
-            rows.append(
-                (self.names[a], self.names[b], gap.value, gap.se, gap.low, gap.high, pvalue)
-            )
-        names = "first", "second", "difference", "se", "low", "high", "pvalue"
-        return data_frame(dict(zip(names, zip(*rows, strict=True), strict=True)))
+        first, second = zip(*itertools.combinations(self.names, 2), strict=True)
+        figures = {key: self._pairs[key] for key in ("se", "low", "high", "pvalue")}
+        return data_frame(
+            {"first": first, "second": second, "difference": self._pairs["value"]} | figures
+        )
 
     def __str__(self) -> str:
         lines = [text_table({"score": self.names, "AUC": [str(auc) for auc in self.aucs]})]
@@ -98,40 +111,73 @@ def compare_auc(
     >>> fg.compare_auc(y, scores).pvalue < 0.01
     True
     """
-    z = normal_quantile(confidence_level)
-    samples, invalid = (
-        _from_models(y, data) if scores is None else (_from_columns(y, scores, data), "")
+    paired = AucDifference(confidence_level=confidence_level)
+    samples, nested = (
+        _from_models(y, data) if scores is None else (_from_columns(y, scores, data), False)
     )
     if len(samples) < 2:
         raise ValueError("compare_auc needs two or more scores")
+    stacks: list[Any] = [Scored(sample).stack for sample in samples]
     Scored(samples[0]).require_both_outcomes()
-    n, events = samples[0].totals()
-    if min(events, n - events) < FEW and not invalid:
-        invalid = f"With under {FEW} events, or non-events, the normal approximation is not valid."
-    values, cov = _covariance(samples, events, n - events)
-    se = np.sqrt(cov.diagonal())
-    lows, highs = auc_limits(values, (values - z * se, values + z * se), events, n - events, z)
-    aucs = tuple(
-        Estimate(value=value, se=error, low=low, high=high, confidence_level=confidence_level)
-        for value, error, low, high in np.transpose([values, se, lows, highs]).tolist()
-    )
-    difference = _difference(values, cov, 0, 1, confidence_level)
-    if len(samples) == 2 or np.isnan(cov).any():
-        fields = z_fields(_z(difference), invalid)
-    else:
-        fields = chi2_fields(*_all_equal(values, cov), invalid)
+    run(lambda stack: stack.wins(), stacks, samples[0].threads)  # which orders each one too
+    own = [Auc(confidence_level=confidence_level).on(stack).only() for stack in stacks]
+    aucs = tuple(Estimate(**found.estimate_fields(confidence_level)) for found in own)
+    by_pair = []
+    for first, second in itertools.combinations(stacks, 2):
+        first.rival = second
+        by_pair.append(sums_of([paired], first))
+    (pairs,) = finish_all([paired], by_pair)
+    reasons = {_NESTED: np.array([nested]), _THIN: np.array([_THIN in pairs.reasons])}
+    columns = Figures(pairs.columns, {_NESTED: np.full(len(by_pair), nested)}).columns
+    leading = {key: column[:1] for key, column in columns.items()}
+    difference = Estimate(**Figures(leading).only().estimate_fields(confidence_level))
+    cov, symbol = _covariance(aucs, columns["se"]), "z"
+    if len(samples) > 2 and not np.isnan(cov).any():
+        statistic, df = _all_equal(np.array([auc.value for auc in aucs]), cov)
+        with np.errstate(all="ignore"):
+            leading, symbol = chi2_columns(np.array([statistic]), np.array([df])), "chi2"
     return AucComparison(
         name="DeLong test",
         names=tuple(sample.name for sample in samples),
         aucs=aucs,
         cov=cov,
         difference=difference,
+        _pairs=columns,
+        _symbol=symbol,
         _of_fit=False,
-        **fields,
+        **Figures(leading, reasons).only().test_fields(),
     )
 
 
-def _from_columns(y: Any, scores: Any, data: DataOptions) -> list[Sample]:
+class _Sums(NamedTuple):
+    own: Moments
+    rival: Moments
+    variance: Floats
+
+
+class AucDifference(Interval):
+    """A score's AUC less its rival's."""
+
+    label = "AUC test"
+    needs = Need.RIVAL
+    shown = (*Interval.shown, "pvalue", "log_pvalue")
+
+    def sums(self, stack: Stack) -> _Sums:
+        own, rival = moments_of(stack), moments_of(stack.rival)
+        lead = own.wins - rival.wins
+        squares = stack.add_up_leads(class_squares, lead / own.hits, lead / own.others)
+        return _Sums(own, rival, delong_variance(own, *squares))
+
+    def finish(self, sums: _Sums) -> Figures:
+        gap, se = area_of(sums.own) - area_of(sums.rival), np.sqrt(sums.variance)
+        # Scores that rank the subjects alike differ by 0 with no error, which is no evidence.
+        columns = z_columns(np.where((gap == 0) & (se == 0), 0, gap / se))
+        columns |= estimated(gap, se, normal_quantile(self.confidence_level))
+        hits, others = sums.own.hits, sums.own.others
+        return Figures(columns, one_class(hits, others) | {_THIN: np.minimum(hits, others) < FEW})
+
+
+def _from_columns(y: Any, scores: Any, data: DataOptions) -> list[CheckedRows]:
     check_options(data)
     named = named_columns(scores)
     if named is None:
@@ -139,54 +185,26 @@ def _from_columns(y: Any, scores: Any, data: DataOptions) -> list[Sample]:
             raise ValueError("scores must be a list, dict or data frame of columns")
         by_column = isinstance(scores, np.ndarray) and scores.shape[:1] == np.shape(y)[:1]
         named = {f"score {i}": s for i, s in enumerate(scores.T if by_column else scores, 1)}  # type: ignore[union-attr]
-    return read_samples(y, named, **data) if named else []
+    return read_rows(y, named, **data) if named else []
 
 
-def _from_models(models: Any, data: DataOptions) -> tuple[list[Sample], str]:
+def _from_models(models: Any, data: DataOptions) -> tuple[list[CheckedRows], bool]:
     if not isinstance(models, list | tuple):
         raise ValueError("pass the outcomes and a list of scores, or one list of fitted models")
-    fits, invalid = [as_model(model) for model in models], ""
+    fits, nested = [as_model(model) for model in models], False
     for a, b in itertools.permutations(fits, 2):
         check_same_data(a, b)
-        if as_scored(b, None).origin(None)[0] == "development" and is_nested(a, b):
-            invalid = "The models are nested and fitted to these data; use likelihood_ratio_test."
-    samples = [as_scored(model, None, **data).sample for model in fits]
+        nested |= as_scored(b, None).origin(None)[0] == "development" and is_nested(a, b)
+    samples = [as_scored(model, None, **data).rows for model in fits]
     for i, (model, sample) in enumerate(zip(fits, samples, strict=True), 1):
         sample.name = model.formula or f"model {i}"
-    return samples, invalid
+    return samples, nested
 
 
-def _covariance(samples: list[Sample], events: float, others: float) -> tuple[Floats, Matrix]:
-    count, rows = len(samples), samples[0].y.size
-    scales = np.array([(c * (c - 1)) ** -0.5 if c > 1 else np.nan for c in (others, events)])
-    terms = np.empty((count, rows))
-
-    def fill(which: int) -> float:
-        sample, shares = samples[which], np.empty(2 * rows)
-        of_row, hits, trials = place(sample)
-        auc = area(hits, trials, 0.0)
-        share_beaten(hits, trials, shares)
-        for part in chunks(rows):
-            y, weights, _ = sample.part(part)
-            delong_terms((y, weights, of_row[part]), shares, auc, scales, terms[which, part])
-        return auc
-
-    values, lower = np.array(run(fill, range(count), samples[0].threads)), np.zeros((count, count))
-    add_products(terms, terms, rows, lower)
-    return values, lower + np.tril(lower, -1).T
-
-
-def _difference(values: Floats, cov: Matrix, a: int, b: int, level: float) -> Estimate:
-    gap, se = float(values[a] - values[b]), math.sqrt(abs(cov[a, a] + cov[b, b] - 2 * cov[a, b]))
-    reach = normal_quantile(level) * se
-    return Estimate(value=gap, se=se, low=gap - reach, high=gap + reach, confidence_level=level)
-
-
-def _z(difference: Estimate) -> float:
-    """Scores that rank the subjects alike differ by 0 with no error, which is no evidence."""
-    if difference.se == 0:
-        return math.copysign(math.inf, difference.value) if difference.value else 0.0
-    return difference.value / difference.se
+def _covariance(aucs: tuple[Estimate, ...], pair_errors: Floats) -> Matrix:
+    variances, of_gaps = np.square([auc.se for auc in aucs]), np.zeros((len(aucs), len(aucs)))
+    of_gaps[np.triu_indices(len(aucs), 1)] = np.square(pair_errors)
+    return np.asarray((variances + variances[:, None] - of_gaps - of_gaps.T) / 2)
 
 
 def _all_equal(values: Floats, cov: Matrix) -> tuple[float, int]:

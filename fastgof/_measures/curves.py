@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import betaincinv
 
+from fastgof._engine.ordering import Blocks
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.losses import isotonic
 from fastgof._kernels.lowess import NODES, RUN, chebyshev_moments, smooth
 from fastgof._kernels.threads import chunks, run
-from fastgof._measures.ordering import Blocks
 from fastgof._results import Result, result
 
 _ANGLES = np.pi * (np.arange(NODES) + 0.5) / NODES

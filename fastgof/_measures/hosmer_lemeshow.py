@@ -1,25 +1,20 @@
-"""The Hosmer-Lemeshow test."""
+"""The Hosmer-Lemeshow test's public call and its result. `hl` has its rules."""
 
-import math
 from typing import Any, Unpack
 
 import numpy as np
 
-from fastgof._data.limits import MAX_RESAMPLES
-from fastgof._data.options import check_choice, check_whole, seed_from
+from fastgof._engine.stack import SmallStack
+from fastgof._errors import InputError, Option
 from fastgof._kernels.jit import Floats, Ints
-from fastgof._kernels.rules import RULES, hl_statistic
-from fastgof._kernels.sparse import is_sparse, sparse_pvalue
-from fastgof._measures.group_choice import group_count, tabulate_by
-from fastgof._measures.grouping import Groups, form_groups
-from fastgof._measures.parametric_bootstrap import bootstrap_pvalue
-from fastgof._measures.scored import DataOptions, as_scored
-from fastgof._measures.tails import chi2_tail
+from fastgof._measures.group_choice import PAUL_RANGE, tabulate_by
+from fastgof._measures.hl import Hl
+from fastgof._measures.origin import origin_words
+from fastgof._measures.parametric_bootstrap import bootstrap_notes
+from fastgof._measures.scored import DataOptions, Scored, as_scored
+from fastgof._model.adapters import maximum_likelihood
 from fastgof._results import Result, data_frame, pvalue_phrase, result, text_table, verdict
 
-METHODS = ("auto", "chi2", "simulate", "bootstrap")
-TABLE_SEED = np.uint64(0)
-_GROUP_DRAWS_PER_CALL = 2_000_000  # so that Ctrl-C is prompt
 _LAYOUT = {
     "up_to": ("p up to", ".4g"),
     "n": ("n", ",d"),
@@ -183,80 +178,77 @@ def hosmer_lemeshow(
     >>> test.sample, test.df, test.pvalue > 0.05
     ('validation', 10, True)
     """
-    check_choice("rule", rule, RULES)
-    check_choice("method", method, METHODS)
-    scored = as_scored(y, p, **data)
-    wanted, notes = group_count(groups, scored)
+    test = Hl(
+        groups=groups, rule=rule, sample=sample, method=method, n_resamples=n_resamples, rng=rng
+    )
+    scored, labels, notes = as_scored(y, p, **data), None, []
+    stack, rows = scored.stack, scored.rows
+    if method == "bootstrap":
+        scored = _refittable(scored, sample, by)
+        stack = scored.stack
     if by is None:
-        table, labels = form_groups(scored, wanted, RULES.index(rule)), None
-    elif method == "bootstrap":
-        raise ValueError('method="bootstrap" regroups by probability, so it does not go with by=')
+        if groups == "paul" or isinstance(stack, SmallStack):
+            rows.check_probabilities()
+        table = test.groups_of(stack)
     else:
-        table, labels = tabulate_by(scored, by, wanted)
-    formed = table.sizes.size
-    residual = sum((table.observed - table.expected).tolist())
-    origin, reason = scored.origin(sample, (residual, table.variance))
-    refit = origin == "development" and by is None and scored.fits_a_slope
-    df = formed - refit - (origin == "development")
+        table, _, labels = tabulate_by(scored, by, test.groups)
+    if rows.is_scanned:  # a large sample is, only if it has a score that calls for that
+        rows.check_probabilities()
+    with np.errstate(all="ignore"):
+        sums = test.sums_of_table(stack, table, by_risk=by is None)
+        figures = test.finish(sums)
+    origin, reason = origin_words(stack, sample, sums.fitted[0])
+    found = figures.only(origin=origin, plural="s" * (table.spans[0, 1] > 1).item()).figures
+    if groups == "paul" and not PAUL_RANGE[0] <= found["n"] <= PAUL_RANGE[1]:
+        notes.append(
+            f"Paul's rule is meant for n from 1,000 to 25,000, and n is {found['n']:,.0f}."
+        )
     if by is not None and origin == "development":
         notes.append(
             "If the model uses that column, this is conservative: see generalized_hl_test."
         )
-    if df < 1 or formed < 2:
-        raise ValueError(
-            f"the probabilities form only {formed} group{'s' * (formed > 1)}, which leaves no "
-            f"test on {origin} data; with few distinct values use pearson_test, or else try more "
-            'groups or rule="fixed"'
+    if found["formed"] < found["wanted"]:
+        notes.append(
+            f"Only {found['formed']:,.0f} of {found['wanted']:,} groups have any subjects."
         )
-    if formed < wanted and by is None:
-        notes.append(f"Only {formed:,} of {wanted:,} groups have any subjects.")
-    statistic = hl_statistic(table.sizes, table.observed, table.expected)
-    pvalue_chi2, log_pvalue = chi2_tail(statistic, df)
-    pvalue, mc_se = pvalue_chi2, 0.0
-    if method == "auto":
-        sparse = statistic < math.inf and is_sparse(table.sizes, table.expected)
-        method = "simulate" if sparse else "chi2"
-    if method != "chi2":
-        seed = TABLE_SEED if rng is None else seed_from(rng)
-        if method == "simulate":
-            pvalue, mc_se = _simulated(table, statistic, refit, seed)
-        else:
-            count = check_whole("n_resamples", n_resamples, 1, MAX_RESAMPLES)
-            model, grouping = (
-                scored.model if origin == "development" else None,
-                (wanted, RULES.index(rule)),
-            )
-            threads = scored.sample.threads
-            pvalue, mc_se, note = bootstrap_pvalue(model, statistic, grouping, count, seed, threads)
-            notes += note
-        log_pvalue = math.log(pvalue) if pvalue else -math.inf
+    if method == "bootstrap":
+        notes += bootstrap_notes(sums.drawn, test.n_resamples)
+    sizes, observed, expected, cuts = table.only()
     return HosmerLemeshow(
-        statistic=statistic,
-        df=df,
-        pvalue=pvalue,
-        pvalue_chi2=pvalue_chi2,
-        log_pvalue=log_pvalue,
-        method=method,
-        mc_se=mc_se,
+        statistic=found["statistic"],
+        df=int(found["df"]),
+        pvalue=found["pvalue"],
+        pvalue_chi2=found["pvalue_asymptotic"],
+        log_pvalue=found["log_pvalue"],
+        method=method if method != "auto" else "simulate" if found["is_drawn"] else "chi2",
+        mc_se=sums.drawn.mc_se.item(),
         sample=origin,
         sample_reason=reason,
         rule=rule,
-        sizes=table.sizes.astype(np.int64),
-        observed=table.observed.astype(np.int64),
-        expected=table.expected,
-        cuts=table.cuts,
+        sizes=sizes.astype(np.int64),
+        observed=observed.astype(np.int64),
+        expected=expected,
+        cuts=cuts,
         labels=labels,
-        dropped=scored.sample.outcomes.dropped,
-        note=" ".join([*notes, table.note]).strip(),
+        dropped=rows.outcomes.dropped,
+        note=" ".join([*notes, rows.impossible_note() if rows.is_scanned else ""]).strip(),
     )
 
 
-def _simulated(
-    table: Groups, statistic: float, refit: bool, seed: np.uint64
-) -> tuple[float, float]:
-    counts = table.sizes, table.observed, table.expected
-    tally, budget = np.zeros(2, np.int64), _GROUP_DRAWS_PER_CALL // table.sizes.size
-    while True:
-        pvalue, mc_se = sparse_pvalue(counts, statistic, refit, seed, tally, budget)
-        if not math.isnan(pvalue):
-            return pvalue, mc_se
+def _refittable(scored: Scored, sample: str | None, by: Any) -> Scored:
+    bootstrap = Option("method", "bootstrap")
+    if by is not None:
+        raise InputError(
+            bootstrap, " regroups by probability, so it does not go with ", Option("by")
+        )
+    if scored.model is None or scored.origin(sample)[0] != "development":
+        raise InputError(
+            bootstrap,
+            " refits a model to its own data, so pass the fitted model; for bare probabilities or "
+            "validation data use ",
+            Option("method", "simulate"),
+            code="needs_a_model",
+        )
+    return as_scored(
+        maximum_likelihood(scored.model, "the bootstrap"), None, threads=scored.rows.threads
+    )

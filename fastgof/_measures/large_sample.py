@@ -1,14 +1,20 @@
 """Hosmer-Lemeshow where the sample is so large that the plain test rejects any real model."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Unpack
 
+import numpy as np
 from scipy.special import chdtri, chndtr, chndtrinc, ndtri
 
 from fastgof._data.options import check_choice, check_share
+from fastgof._engine.stack import Stack
+from fastgof._measures.group_choice import Grouped
+from fastgof._measures.hl import Hl, HlSums
 from fastgof._measures.hosmer_lemeshow import HosmerLemeshow, hosmer_lemeshow
+from fastgof._measures.measure import Columns, Figures, Measure, tested
 from fastgof._measures.scored import DataOptions
-from fastgof._measures.tails import noncentral_tail, tail_fields
+from fastgof._measures.tails import noncentral_tail
 from fastgof._results import Estimate, HypothesisTest, result
 
 INTERVALS = ("one-sided", "central", "symmetric")
@@ -82,42 +88,76 @@ def large_sample_test(
     """
     check_choice("interval", interval, INTERVALS)
     check_share("confidence_level", confidence_level)
-    if epsilon0 is not None and not 0 <= epsilon0 <= 1:
-        raise ValueError(f"epsilon0 must be from 0 to 1, not {epsilon0!r}")
+    test = LargeSample(groups=groups, rule=rule, sample=sample, epsilon0=epsilon0)
     plain = hosmer_lemeshow(y, p, groups=groups, rule=rule, sample=sample, **data)
-    return from_plain_test(plain, epsilon0, interval, confidence_level)
+    return from_plain_test(plain, test, interval, confidence_level)
 
 
-def acceptable_misfit(df: int) -> float:
+def acceptable_misfit(df: Any) -> Any:
     """The epsilon that a chi-square test would just detect, on average, in a million subjects."""
-    return math.sqrt((chdtri(df, 0.05) - df) / 1e6)
+    distinct, which = np.unique(df, return_inverse=True) if np.size(df) > 1 else (df, ...)
+    return np.sqrt((chdtri(distinct, 0.05) - distinct) / 1e6)[which]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LargeSample(Grouped):
+    label = "large-sample test"
+    shown = (*Measure.shown, "epsilon")
+    sample: str | None = None
+    epsilon0: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.epsilon0 is not None and not 0 <= self.epsilon0 <= 1:
+            raise ValueError(f"epsilon0 must be from 0 to 1, not {self.epsilon0!r}")
+        _ = self.plain
+
+    @property
+    def plain(self) -> Hl:
+        return Hl(groups=self.groups, rule=self.rule, sample=self.sample)
+
+    def sums(self, stack: Stack) -> HlSums:
+        return self.plain.sums(stack)
+
+    def finish(self, sums: HlSums) -> Figures:
+        return Figures(self.beyond(self.plain.finish(sums).columns), Hl.reasons(sums))
+
+    def beyond(self, plain: Columns) -> Columns:
+        """The test's columns, from those of the plain test."""
+        statistic, df, n = plain["statistic"], plain["df"], plain["n"]
+        allowed = acceptable_misfit(df) if self.epsilon0 is None else np.full(n.size, self.epsilon0)
+        columns = tested(statistic, df, noncentral_tail(statistic, df, n * allowed**2))
+        # Allowing some misfit cannot make the data more surprising than allowing none.
+        is_plain = (plain["is_drawn"] > 0) & (plain["pvalue"] > columns["pvalue"])
+        for key in ("pvalue", "log_pvalue"):
+            columns[key] = np.where(is_plain, plain[key], columns[key])
+        epsilon = np.sqrt(np.maximum(statistic - df, 0) / n)
+        return columns | {"epsilon": epsilon, "epsilon0": allowed, "is_plain": is_plain}
 
 
 def from_plain_test(
-    plain: HosmerLemeshow, epsilon0: float | None, interval: str, level: float
+    plain: HosmerLemeshow,
+    test: LargeSample | None = None,
+    interval: str = "one-sided",
+    level: float = 0.95,
 ) -> LargeSampleTest:
-    statistic, df, n = plain.statistic, plain.df, int(plain.sizes.sum())
-    if epsilon0 is None:
-        epsilon0 = acceptable_misfit(df)
-    fields = tail_fields(statistic, df, noncentral_tail(statistic, df, n * epsilon0**2))
-    fields["note"] = plain.note
-    if plain.method != "chi2" and plain.pvalue > fields["pvalue"]:
-        # Allowing some misfit cannot make the data more surprising than allowing none.
-        fields |= {"pvalue": plain.pvalue, "log_pvalue": plain.log_pvalue}
-        fields["note"] = (
-            f"The groups are sparse, so the p-value is the plain test's. {plain.note}".strip()
+    n = int(plain.sizes.sum())
+    given = {key: getattr(plain, key) for key in ("statistic", "df", "pvalue", "log_pvalue")}
+    given |= {"n": n, "is_drawn": plain.method != "chi2"}
+    with np.errstate(all="ignore"):
+        columns = (test or LargeSample()).beyond(
+            {k: np.array([v], float) for k, v in given.items()}
         )
-    low, high = (
-        math.sqrt(limit / n) for limit in _noncentrality_limits(statistic, df, interval, level)
-    )
-    value = math.sqrt(max(statistic - df, 0) / n)
+    found = Figures(columns).only()
+    limits = _noncentrality_limits(plain.statistic, plain.df, interval, level)
+    value, low, high = found.figures["epsilon"], *(math.sqrt(limit / n) for limit in limits)
+    sparse = "The groups are sparse, so the p-value is the plain test's. "
     return LargeSampleTest(
         name="Large-sample Hosmer-Lemeshow test",
         epsilon=Estimate(value=value, se=math.nan, low=low, high=high, confidence_level=level),
-        epsilon0=epsilon0,
+        epsilon0=found.figures["epsilon0"],
         sample=plain.sample,
         _symbol="C",
-        **fields,
+        **found.test_fields() | {"note": (sparse * found.figures["is_plain"] + plain.note).strip()},
     )
 
 

@@ -1,18 +1,15 @@
-"""Likelihood summaries: SAS's fit statistics, pseudo-R2s, and tables that compare models."""
+"""Likelihood summaries: SAS's fit statistics, and tables that compare models."""
 
 import math
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
 
-from fastgof._kernels.losses import log_odds_moments, total_losses
 from fastgof._measures.auc import auc
-from fastgof._measures.scored import DataOptions, as_scored
 from fastgof._model.adapters import maximum_likelihood
 from fastgof._model.nested import check_same_data
-from fastgof._results import Result, data_frame, result
+from fastgof._results import data_frame
 
 MEANINGFUL_AIC = 3.0
 
@@ -83,89 +80,4 @@ def compare_models(models: Any) -> Any:
     columns["auc"] = np.array([auc(model) for model in fits])
     return data_frame(columns, list(models) if isinstance(models, Mapping) else names).rename_axis(
         "model"
-    )
-
-
-@result
-class PseudoR2(Result):
-    """The result of `pseudo_r2`. Each is per subject, so the same for every layout of the data.
-
-    Attributes
-    ----------
-    mcfadden, mcfadden_adjusted, cox_snell, nagelkerke, aldrich_nelson, veall_zimmermann : float
-        From the log-likelihoods. The adjusted form needs a maximum-likelihood model.
-    efron, tjur, mckelvey_zavoina : float
-        From the squared errors, the two classes' mean probabilities, and the log-odds' variance.
-
-    Examples
-    --------
-    >>> round(fg.pseudo_r2([0, 0, 1, 1], [0.2, 0.4, 0.6, 0.8]).tjur, 3)
-    0.4
-    """
-
-    mcfadden: float
-    mcfadden_adjusted: float
-    cox_snell: float
-    nagelkerke: float
-    aldrich_nelson: float
-    veall_zimmermann: float
-    efron: float
-    tjur: float
-    mckelvey_zavoina: float
-
-    def __str__(self) -> str:
-        return "\n".join(f"{name:18}{value:8.4f}" for name, value in self.to_dict().items())
-
-
-def pseudo_r2(y: Any, p: Any = None, **data: Unpack[DataOptions]) -> PseudoR2:
-    """Stand-ins for R-squared. They measure how much is explained, not whether a model fits.
-
-    Parameters
-    ----------
-    y, p, **data
-        As in `hosmer_lemeshow`.
-
-    Returns
-    -------
-    PseudoR2
-
-    Examples
-    --------
-    >>> round(fg.pseudo_r2(fg.fit([2, 5, 4, 8], [0, 1, 2, 3], trials=[10] * 4)).mcfadden, 3)
-    0.109
-    """
-    scored = as_scored(y, p, fractional=True, **data)
-    sample, model = scored.sample, scored.model
-    sample.check_probabilities()
-    scored.require_both_outcomes()
-    n, events = sample.totals()
-
-    def piece(rows: slice) -> tuple[float, ...]:
-        y, weights, p = sample.part(rows)
-        trials = weights if weights.size else np.ones(p.size)
-        hits = trials * y
-        return *total_losses(p, hits, trials), *log_odds_moments(p, hits, trials)
-
-    squares, loss, events_mass, first, second = sample.add_up(piece)
-    null = (
-        model.loglik_null
-        if model
-        else float(xlogy(events, events / n) + xlogy(n - events, 1 - events / n))
-    )
-    gain = np.float64(2 * (-loss - null))
-    spread = second / n - (first / n) ** 2
-    if model and math.isnan(spread):  # a probability has rounded to 1, but its log-odds are known
-        spread = float(np.cov(model.linear_predictor, aweights=model._problem.trials, bias=True))
-    with np.errstate(all="ignore"):  # an outcome ruled out makes the likelihood's forms infinite
-        cox_snell, aldrich_nelson = -np.expm1(-gain / n), gain / (gain + n)
-    return PseudoR2(
-        mcfadden=1 + loss / null,
-        mcfadden_adjusted=1 - model.aic / (-2 * null) if model else math.nan,
-        cox_snell=float(cox_snell),
-        nagelkerke=float(cox_snell / -math.expm1(2 * null / n)),
-        aldrich_nelson=float(aldrich_nelson),
-        veall_zimmermann=float(aldrich_nelson * (1 - n / (2 * null))),
-        efron=1 - squares / (events * (1 - events / n)),
-        tjur=events_mass / events - (sample.scan.expected - events_mass) / (n - events),
-        mckelvey_zavoina=spread / (spread + math.pi**2 / 3),
     )

@@ -1,18 +1,42 @@
 """Pearson's and the deviance test, over covariate patterns."""
 
-import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from scipy.special import logit
 
-from fastgof._kernels.jit import Floats
-from fastgof._measures.influence import residuals_of
+from fastgof._data.outcomes import NO_BYTES
+from fastgof._engine.stack import Stack, once
+from fastgof._errors import Option
+from fastgof._kernels.diagnostics import PatternSums, sum_patterns
+from fastgof._kernels.jit import Floats, Ints
+from fastgof._kernels.rules import TIE
+from fastgof._measures.measure import Effect, Figures, Measure, Need, Reason
+from fastgof._measures.origin import check_sample, fitted_terms
 from fastgof._measures.scored import DataOptions, Scored, as_scored
-from fastgof._measures.tails import chi2_fields
+from fastgof._measures.tails import chi2_columns
 from fastgof._model.adapters import as_model, maximum_likelihood
+from fastgof._model.fits import Fits
+from fastgof._model.problem import Problem
+from fastgof._model.solve import Solutions
 from fastgof._results import HypothesisTest, data_frame, result
+
+_NEEDS_MODEL = Reason(
+    "development data",
+    "these are development data ({evidence}), so the degrees of freedom depend on the model",
+    ("pass the model, or ", Option("sample", "validation"), " if p was fixed beforehand"),
+    Effect.RESULT,
+)
+SATURATED = Reason(
+    "saturated", "the model is saturated: it fits every pattern exactly, so nothing can be tested"
+)
+SPARSE = Reason(
+    "sparse patterns",
+    "the patterns ({patterns:,.0f}) are too sparse for chi-square",
+    ("use hosmer_lemeshow",),
+)
+_BIASED = SPARSE._replace(remedy=("use pearson_test",))
 
 
 @result
@@ -36,14 +60,6 @@ class PatternTest(HypothesisTest):
     patterns: int
     pvalue_chi2: float
     sample: str
-
-
-class _Cells(NamedTuple):
-    pearson: Floats
-    deviance: Floats
-    expected: Floats  # of events, then of non-events
-    df: int
-    origin: str
 
 
 def pearson_test(
@@ -71,8 +87,7 @@ def pearson_test(
     >>> fg.pearson_test(fg.fit([20, 50, 40, 80], [0, 1, 2, 3], trials=[100] * 4))
     Pearson test: chi2 = 19.7621, df = 2, p = 5.113e-05 (evidence of poor fit)
     """
-    cells = _cells(as_scored(y, p, **data), sample)
-    return _result("Pearson", cells.pearson, cells, _well_filled(cells.expected))
+    return _result("Pearson", Pearson(sample=sample), as_scored(y, p, **data))
 
 
 def deviance_test(
@@ -97,12 +112,7 @@ def deviance_test(
     >>> fg.deviance_test(fg.fit([20, 50, 40, 80], [0, 1, 2, 3], trials=[100] * 4)).df
     2
     """
-    cells = _cells(as_scored(y, p, **data), sample)
-    valid = _well_filled(cells.expected)
-    if valid:  # Williams's estimate of the bias, against the statistic's standard deviation
-        bias = ((1 / cells.expected).sum() - (1 / cells.expected.sum(axis=0)).sum()) / 6
-        valid = bias * cells.df / cells.deviance.size < 0.1 * math.sqrt(2 * cells.df)
-    return _result("Deviance", cells.deviance, cells, valid)
+    return _result("Deviance", Deviance(sample=sample), as_scored(y, p, **data))
 
 
 def covariate_patterns(model: Any) -> Any:
@@ -142,45 +152,82 @@ def covariate_patterns(model: Any) -> Any:
     return table.rename_axis("first_row")
 
 
-def _cells(scored: Scored, sample: str | None) -> _Cells:
-    if scored.model is None:
-        scored.sample.check_probabilities()
-    origin, reason = scored.origin(sample)
-    if scored.model is not None:
-        model = scored.model
-        spent = maximum_likelihood(model, "this test").rank if origin == "development" else 0
-        problem = model._patterns.problem
-        (events, trials), eta = problem.counts, problem.log_odds(model._solution.beta)
-    elif origin == "validation":
-        scores, events, trials = scored.distinct()
-        eta, spent = logit(scores), 0
-    else:
-        raise ValueError(
-            f"these are development data ({reason}), so the degrees of freedom depend on the "
-            'model: pass the model, or sample="validation" if p was fixed beforehand'
+def _result(name: str, test: "Pearson", scored: Scored) -> PatternTest:
+    if scored.model and scored.origin(test.sample)[0] == "development":
+        scored = as_scored(
+            maximum_likelihood(scored.model, "this test"), None, threads=scored.rows.threads
         )
-    p, _, pearson, deviance = residuals_of(events, trials, eta, scored.sample.threads)
-    return _Cells(pearson, deviance, trials * np.stack([p, 1 - p]), eta.size - spent, origin)
-
-
-def _well_filled(expected: Floats) -> bool:
-    """Cochran's rule."""
-    return bool(expected.min() >= 1 and (expected >= 5 - 1e-9).mean() >= 0.8)
-
-
-def _result(name: str, residuals: Floats, cells: _Cells, valid: bool) -> PatternTest:
-    invalid = ""
-    if cells.df < 1:
-        invalid = "The model is saturated: it fits every pattern exactly, so nothing can be tested."
-    elif not valid:
-        other = "pearson_test" if _well_filled(cells.expected) else "hosmer_lemeshow"
-        invalid = f"The patterns ({residuals.size:,}) are too sparse for chi-square; use {other}."
-    with np.errstate(over="ignore"):
-        fields = chi2_fields(float(np.square(residuals).sum()), cells.df, invalid)
+    found = scored.find(test)
     return PatternTest(
         name=f"{name} test",
-        patterns=residuals.size,
-        pvalue_chi2=fields["pvalue_asymptotic"],
-        sample=cells.origin,
-        **fields,
+        patterns=int(found.figures["patterns"]),
+        pvalue_chi2=found.figures["pvalue_asymptotic"],
+        sample="development" if found.figures["fitted"] else "validation",
+        **found.test_fields(),
     )
+
+
+class _Sums(NamedTuple):
+    cells: PatternSums
+    fitted: Ints
+    spent: Floats  # degrees of freedom; NaN if there is no model to tell
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pearson(Measure):
+    label = "Pearson test"
+    needs = Need.PROBABILITIES | Need.FIT_IF_ANY
+    sample: str | None = None
+
+    def __post_init__(self) -> None:
+        check_sample(self.sample)
+
+    def sums(self, stack: Stack) -> _Sums:
+        fitted, rank = fitted_terms(stack, self.sample), stack.fits.rank if stack.fits else np.nan
+        return _Sums(pattern_sums(patterns_of(stack)), fitted, np.where(fitted, rank, 0.0))
+
+    def finish(self, sums: _Sums) -> Figures:
+        return self._figures(sums, sums.cells.pearson, {})
+
+    def _figures(self, sums: _Sums, statistic: Floats, more: dict[Reason, Any]) -> Figures:
+        cells, df = sums.cells, sums.cells.patterns - sums.spent
+        columns = chi2_columns(statistic, df) | {"patterns": cells.patterns, "fitted": sums.fitted}
+        # Cochran's rule. Each pattern has two expected counts.
+        sparse = (cells.under_one > 0) | (5 * cells.inadequate > 2 * cells.patterns)
+        return Figures(
+            columns, {_NEEDS_MODEL: np.isnan(df), SATURATED: df < 1, SPARSE: sparse} | more
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deviance(Pearson):
+    label = "deviance test"
+
+    def finish(self, sums: _Sums) -> Figures:
+        cells, df = sums.cells, sums.cells.patterns - sums.spent
+        # Williams's estimate of the bias, against the statistic's standard deviation.
+        bias = (cells.per_expected - cells.per_trial) / 6 * df / cells.patterns
+        return self._figures(sums, cells.deviance, {_BIASED: bias >= 0.1 * np.sqrt(2 * df)})
+
+
+@once
+def pattern_sums(patterns: Fits) -> PatternSums:
+    return PatternSums(*patterns.add_up(sum_patterns, patterns.beta))
+
+
+def patterns_of(stack: Stack) -> Fits:
+    """A row for each covariate pattern or, with no model, for each distinct score."""
+    patterns: Fits = stack.fits.patterns() if stack.fits else patterns_of_scores(stack)
+    return patterns
+
+
+@once
+def patterns_of_scores(stack: Stack) -> Fits:
+    scores, events, trials, bounds = stack.blocks()
+    is_new = np.r_[True, scores[1:] > scores[:-1] * (1 + TIE)]  # so that rounding noise is no gap
+    is_new[bounds[:-1]] = True
+    starts = np.flatnonzero(is_new)
+    counts = np.array([np.add.reduceat(line, starts) for line in (events, trials)])
+    no_columns = np.empty((0, starts.size)), np.empty(0), np.empty((0, 1))
+    problem = Problem(*no_columns, NO_BYTES, counts, logit(scores[starts]))
+    return Fits(problem, starts.searchsorted(bounds), Solutions.of_nothing(stack.count), False)

@@ -1,118 +1,159 @@
-"""Calibration in three numbers: observed over expected, and a line on the log-odds scale."""
+"""Calibration in a few numbers: observed over expected, and a line on the log-odds scale."""
 
-import math
-from dataclasses import replace
-from typing import Any
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import expit, stdtrit
 
-from fastgof._data.columns import NO_FLOATS
 from fastgof._data.options import normal_quantile
-from fastgof._data.sample import Sample
-from fastgof._kernels.elementary import logit_into
-from fastgof._kernels.jit import Floats, Ints, Matrix
+from fastgof._engine.stack import Stack
+from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix
 from fastgof._kernels.newton import CONVERGED
-from fastgof._kernels.threads import chunks, run
+from fastgof._kernels.scan import Totals
 from fastgof._measures.curves import rate_limits
-from fastgof._model.maximum import pose
-from fastgof._model.problem import NO_COUNTS, Problem
-from fastgof._model.solve import solve
-from fastgof._results import Estimate
+from fastgof._measures.measure import Effect, Figures, Interval, Measure, Reason, estimated
+from fastgof._measures.origin import check_sample, fitted_terms
+from fastgof._measures.reasons import one_class
+from fastgof._measures.tails import chi2_columns
+from fastgof._model.polynomials import log_odds, polynomial_fits
+
+WILDEST_ERROR = 5.0  # beyond it, a slope's interval spans every value that could be of interest
+
+_NONE_EXPECTED = Reason("no events are expected", "no events are expected", (), Effect.FIGURES)
+_NO_OVERLAP = Reason(
+    "the scores are constant or do not overlap",
+    "there is no estimate: the probabilities are all equal, or separate the outcomes",
+    effect=Effect.FIGURES,
+)
+_ONE_OUTCOME = _NO_OVERLAP._replace(
+    why="there is no estimate: it needs both events and non-events with 0 < p < 1"
+)
+_WILD = Reason("too little data", "there is no estimate: the data are too thin", (), Effect.FIGURES)
+_DEVELOPMENT = Reason("development data", "this test is for validation data")
 
 
-def on_log_odds(sample: Sample) -> tuple[Problem | None, Any]:
-    """The regression of the outcomes on logit(p), and its rows: subjects with 0 < p < 1."""
-    y, weights, p = sample.y, sample.weights, sample.scores
-    rows: Any = slice(None)
-    if not (p.min() > 0 and p.max() < 1 and weights.all()):
-        rows = (p > 0) & (p < 1) & (weights > 0 if weights.size else True)
-    y, p, weights = y[rows], p[rows], weights[rows] if weights.size else weights
-    if not p.size:
-        return None, rows
-    eta = np.empty((1, p.size))
-    run(lambda part: logit_into(p[part], eta[0, part]), chunks(p.size), sample.threads)
-    counts = np.stack([weights * y, weights]) if weights.size else NO_COUNTS
-    return pose(eta, True, (y, counts, NO_FLOATS), sample.threads), rows
+class OeRatio(Interval):
+    label = "O/E"
+
+    def sums(self, stack: Stack) -> Totals:
+        return stack.totals()
+
+    def finish(self, sums: Totals) -> Figures:
+        n, events, expected = sums.n, sums.events, sums.expected
+        low, high = rate_limits(events, n, self.confidence_level)
+        counts = {
+            "value": events,
+            "se": np.sqrt(events * (1 - events / n)),
+            "low": low * n,
+            "high": high * n,
+        }
+        return Figures(
+            {key: count / expected for key, count in counts.items()},
+            {_NONE_EXPECTED: expected == 0},
+        )
 
 
-def oe_limits(n: Any, events: Any, expected: Any, level: float) -> tuple[Any, Any, Any, Any]:
-    """Observed over expected events: the value, se, low and high. Takes arrays too."""
-    low, high = rate_limits(events, n, level)
-    se = np.sqrt(events * (1 - events / n))
-    with np.errstate(over="ignore"):
-        return events / expected, se / expected, low * n / expected, high * n / expected
+@dataclass(frozen=True, kw_only=True)
+class Brier(Measure):
+    label = "Brier score"
+    shown = ("value",)
+
+    def sums(self, stack: Stack) -> Totals:
+        return stack.totals()
+
+    def finish(self, sums: Totals) -> Figures:
+        return Figures({"value": sums.squares / sums.n})
 
 
-class Recalibration:
-    """Makes the estimates, with errors that are robust to clustering if `cluster` is given."""
+class _Coefficient(NamedTuple):
+    value: Floats
+    se: Floats
+    totals: Totals
+    has_both: np.ndarray  # outcomes, among subjects with 0 < p < 1
+    status: Bytes
 
-    def __init__(self, sample: Sample, cluster: Any, level: float) -> None:
-        self.sample, self.level, self.reach = sample, level, normal_quantile(level)
-        self.problem, self.rows = on_log_odds(sample)
-        self.codes: Ints | None = None
-        if cluster is not None:
-            self.codes, count = sample.independent_clusters(cluster)
-            self.inflation = count / (count - 1)
-            self.reach = float(stdtrit(count - 1, (1 + level) / 2))
+    def reasons(self) -> dict[Reason, Any]:
+        absent = one_class(self.totals.events, self.totals.n - self.totals.events)
+        return {
+            **{
+                r._replace(why=_ONE_OUTCOME.why, effect=Effect.FIGURES): at
+                for r, at in absent.items()
+            },
+            _ONE_OUTCOME: ~self.has_both,
+            _NO_OVERLAP: self.status != CONVERGED,
+        }
 
-    def oe_ratio(self) -> Estimate:
-        sample = self.sample
-        (n, events), expected = sample.totals(), sample.scan.expected
-        value, se, low, high = map(float, oe_limits(n, events, expected, self.level))
-        if self.codes is not None and events:
-            misses = (sample.y - value * sample.scores) * (
-                sample.weights if sample.weights.size else 1
-            )
-            se = (
-                math.sqrt(self.inflation * np.square(np.bincount(self.codes, misses)).sum())
-                / expected
-            )
-            low, high = (value * math.exp(side * self.reach * se / value) for side in (-1, 1))
-        return Estimate(value=value, se=se, low=low, high=high, confidence_level=self.level)
 
-    def in_the_large(self) -> Estimate:
-        problem = self.problem
-        if problem is not None:
-            problem = replace(problem, basis=problem.basis[:1], offset=problem.columns[0])
-        return self._fit(problem, 1)[0][0]
+class OfLine(Interval):
+    """A coefficient of the logistic fit of the outcomes to the log-odds of their scores."""
 
-    def line(self) -> tuple[list[Estimate], float]:
-        """The intercept and slope, and their log-likelihood."""
-        return self._fit(self.problem, 2)
+    degree: ClassVar[int] = 1
+    ideal: ClassVar[float] = 0.0
 
-    def _fit(self, problem: Problem | None, terms: int) -> tuple[list[Estimate], float]:
-        if problem is None or not 0 < problem.totals[1] < problem.totals[0]:
-            return self._missing("it needs both events and non-events with 0 < p < 1", terms)
-        if problem.rank < terms:
-            return self._missing("the probabilities are all equal", terms)
-        best = solve(problem)
-        if best.status != CONVERGED:
-            return self._missing("the probabilities separate the outcomes", terms)
-        root, to_terms = best.covariance_root(), problem.to_terms()[:, :terms]
-        if self.codes is not None:
-            root = self._cluster_scores(problem, best.beta) @ root.T @ root
-        errors = np.linalg.norm(root @ to_terms, axis=0).tolist()
-        return [
-            Estimate(
-                value=b,
-                se=se,
-                low=b - self.reach * se,
-                high=b + self.reach * se,
-                confidence_level=self.level,
-            )
-            for b, se in zip((best.beta @ to_terms).tolist(), errors, strict=True)
-        ], best.loglik
+    @abstractmethod
+    def mixture(self, stack: Stack) -> Matrix:
+        """For each sample, the weights that make it from the polynomial's own coefficients."""
 
-    def _cluster_scores(self, problem: Problem, beta: Floats) -> Matrix:
-        assert self.codes is not None
-        misses = problem.events - problem.trials * expit(problem.log_odds(beta))
-        codes, z = self.codes[self.rows], problem.working_columns(slice(None))
-        return np.transpose([np.bincount(codes, misses * x * self.inflation**0.5) for x in z])
+    def sums(self, stack: Stack) -> _Coefficient:
+        status, beta, _, factor = polynomial_fits(stack, self.degree)
+        mixture = self.mixture(stack)
+        whitened = mixture[:, 0] / factor[:, 0, 0]
+        variance = whitened**2
+        if self.degree:
+            variance += ((mixture[:, 1] - factor[:, 1, 0] * whitened) / factor[:, 1, 1]) ** 2
+        value = self.ideal + (beta * mixture).sum(axis=1)
+        return _Coefficient(
+            value, np.sqrt(variance), stack.totals(), log_odds(stack).has_both, status
+        )
 
-    def _missing(self, reason: str, terms: int) -> tuple[list[Estimate], float]:
-        nan = math.nan
-        note = f"There is no estimate: {reason}."
-        return [
-            Estimate(value=nan, se=nan, low=nan, high=nan, confidence_level=self.level, note=note)
-        ] * terms, nan
+    def finish(self, sums: _Coefficient) -> Figures:
+        columns = estimated(sums.value, sums.se, normal_quantile(self.confidence_level))
+        return Figures(
+            columns, sums.reasons() | {_WILD: (sums.se > WILDEST_ERROR) & (self.ideal == 1)}
+        )
+
+
+class InTheLarge(OfLine):
+    label = "calibration-in-the-large"
+    degree = 0
+
+    def mixture(self, stack: Stack) -> Matrix:
+        return np.ones((stack.count, 1))
+
+
+class Intercept(OfLine):
+    label = "intercept"
+
+    def mixture(self, stack: Stack) -> Matrix:
+        given = log_odds(stack)
+        return np.stack([np.ones(stack.count), -given.centre / given.scale], axis=1)
+
+
+class Slope(OfLine):
+    label = "slope"
+    ideal = 1.0
+
+    def mixture(self, stack: Stack) -> Matrix:
+        return np.stack([np.zeros(stack.count), 1 / log_odds(stack).scale], axis=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unreliability(Measure):
+    """The likelihood-ratio test that the line has intercept 0 and slope 1."""
+
+    label = "unreliability test"
+    sample: str | None = None
+
+    def __post_init__(self) -> None:
+        check_sample(self.sample)
+
+    def sums(self, stack: Stack) -> tuple[_Coefficient, Floats, Ints]:
+        gain = polynomial_fits(stack, 1).loglik - log_odds(stack).sums.loglik
+        return Slope().sums(stack), gain, fitted_terms(stack, self.sample)
+
+    def finish(self, sums: tuple[_Coefficient, Floats, Ints]) -> Figures:
+        line, gain, fitted = sums
+        statistic = np.where(line.totals.impossible, np.inf, np.maximum(2 * gain, 0))
+        columns = chi2_columns(statistic, np.full(gain.size, 2))
+        return Figures(columns, line.reasons() | {_DEVELOPMENT: fitted > 0})

@@ -5,10 +5,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from fastgof._data.columns import as_floats
+from fastgof._engine.ordering import Blocks
 from fastgof._kernels.concordance import area, partial_area, trace_roc
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.rules import TIE
-from fastgof._measures.ordering import Blocks
 from fastgof._measures.scored import DataOptions, Scored, as_scored
 from fastgof._results import Result, data_frame, result
 
@@ -155,7 +155,7 @@ def thin_roc(scored: Scored, auc: float) -> RocCurve:
     """At most about 2,000 of the curve's points, evenly spread along it."""
     scores, events, trials = blocks = scored.blocks
     if scores.size > _THIN_POINTS:
-        n, hits = scored.sample.totals()
+        n, hits = scored.rows.totals()
         length = np.cumsum(events * (1 / hits - 1 / (n - hits)) + trials * (1 / (n - hits)))
         steps = np.searchsorted(length, np.linspace(0, length[-1], _THIN_POINTS // 2))
         starts = np.unique(np.r_[steps, steps + 1].clip(0, scores.size - 1))
@@ -166,7 +166,7 @@ def thin_roc(scored: Scored, auc: float) -> RocCurve:
 def _trace(scored: Scored, blocks: Blocks, auc: float) -> RocCurve:
     thresholds, fpr, tpr = curve = np.empty((3, blocks.scores.size + 1))
     hits, others = trace_roc(*blocks, curve)
-    dropped = scored.sample.outcomes.dropped
+    dropped = scored.rows.outcomes.dropped
     return RocCurve(
         thresholds=thresholds,
         fpr=fpr,
@@ -175,7 +175,7 @@ def _trace(scored: Scored, blocks: Blocks, auc: float) -> RocCurve:
         n=hits + others,
         events=hits,
         dropped=dropped,
-        _precision=scored.sample.precision,
+        _precision=scored.rows.precision,
     )
 
 

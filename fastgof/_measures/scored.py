@@ -1,18 +1,20 @@
-"""What a measure works on: `(y, p)` or a model, checked once and ordered at most once."""
+"""What a public call works on: `(y, p)` or a model, checked once, as a stack of one."""
 
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from fastgof._data.options import check_choice
-from fastgof._data.sample import Sample, read_samples
-from fastgof._kernels.rules import TIE, looks_fitted
-from fastgof._measures.ordering import Blocks, order
+from fastgof._data.checked_rows import CheckedRows, read_rows
+from fastgof._data.columns import NO_FLOATS
+from fastgof._data.outcomes import NO_BYTES
+from fastgof._engine.large import stack_of
+from fastgof._engine.ordering import Blocks
+from fastgof._engine.stack import SmallStack, Stack
+from fastgof._measures.measure import Figures, Finding, Measure, Need
+from fastgof._measures.origin import check_sample, fitted_terms, origin_words
+from fastgof._measures.reasons import one_class
 from fastgof._model.adapters import as_model, is_statsmodels
-from fastgof._model.firth import FIRTH
 from fastgof._model.fitted import LogisticFit
-
-SAMPLES = (None, "development", "validation")
 
 
 class DataOptions(TypedDict, total=False):
@@ -31,65 +33,45 @@ class Scored:
     Every measure takes one in place of `y`, which is how `assess` shares the work between them.
     """
 
-    def __init__(self, sample: Sample, model: LogisticFit | None = None) -> None:
-        self.sample, self.model = sample, model
-        self.ordered: Blocks | None = None
+    def __init__(self, rows: CheckedRows, model: LogisticFit | None = None) -> None:
+        self.rows, self.model = rows, model
+        self.stack = stack_of(rows)
+        if model:
+            self.stack.fits = model._fits.with_threads(rows.threads)
 
     @property
     def blocks(self) -> Blocks:
-        if self.ordered is None:
-            self.ordered = order(self.sample)
-        return self.ordered
+        return Blocks(*self.stack.blocks()[:3])
 
-    @property
-    def fits_a_slope(self) -> bool:
-        """Whether a fit could have matched both the level and the slope of the outcomes."""
-        return self.model is None or self.model.rank != 1
-
-    def distinct(self) -> Blocks:
-        """The blocks, with scores that differ only by rounding noise pooled."""
-        scores, events, trials = self.blocks
-        starts = np.flatnonzero(np.r_[True, scores[1:] > scores[:-1] * (1 + TIE)])
-        return Blocks(
-            scores[starts], np.add.reduceat(events, starts), np.add.reduceat(trials, starts)
-        )
+    def find(self, measure: Measure) -> Finding:
+        """Run a measure. Its reason for giving no result, if it has one, is raised."""
+        if Need.PROBABILITIES in measure.needs:
+            self.rows.check_probabilities()
+        figures = measure.on(self.stack)
+        if figures.reasons and "fitted" in figures.columns:
+            fitted, stated = figures.columns["fitted"].item(), getattr(measure, "sample", None)
+            origin, evidence = origin_words(self.stack, stated, fitted)
+            return figures.only(origin=origin, evidence=evidence)
+        return figures.only()
 
     def require_both_outcomes(self) -> tuple[float, float]:
         """Returns the number of subjects, and of events."""
-        n, events = self.sample.totals()
+        n, events = self.rows.totals()
         if not 0 < events < n:
-            raise ValueError(
-                f"y has only one class ({'all' if events else 'no'} rows are events), and this "
-                "measure compares events with non-events"
-            )
+            Figures({}, one_class(np.array([events]), np.array([n - events]))).only()
         return n, events
 
-    def too_few_expected(self, least: int) -> str:
-        """Why a test that needs `least` expected events and non-events is invalid, if it is."""
-        expected = self.sample.scan.expected
-        if min(expected, self.sample.totals()[0] - expected) >= least - 1e-6:
-            return ""
-        return f"This test needs {least} expected events and non-events; use hosmer_lemeshow."
+    def origin(self, stated: str | None) -> tuple[str, str]:
+        """Whether the scores were fitted to these outcomes ("development") or not, and why."""
+        check_sample(stated)
+        return origin_words(self.stack, stated, fitted_terms(self.stack, stated)[0])
 
-    def origin(self, given: str | None, sums: tuple[float, float] | None = None) -> tuple[str, str]:
-        """Whether the scores were fitted to these outcomes ("development") or not, and why.
 
-        `sums` spares a pass if the caller has sum(y - p) and sum p(1 - p).
-        """
-        check_choice("sample", given, SAMPLES)
-        if given is not None:
-            return given, "as stated"
-        if self.model is not None and self.model.rank == 0:
-            return "validation", "the model has no fitted coefficients"
-        # Another library's penalised model may have been fitted to other data.
-        if self.model is not None and self.model.penalty in (None, FIRTH):
-            return "development", "the model was fitted to these outcomes"
-        if sums is None:
-            scan = self.sample.scan
-            sums = self.sample.totals()[1] - scan.expected, scan.variance
-        if looks_fitted(*sums):
-            return "development", "the probabilities sum to the events, as after a fit"
-        return "validation", "the probabilities do not sum to the events, as they would after a fit"
+def model_stack(model: LogisticFit) -> Stack:
+    """A stack of one for a test that reads only the fit, which spares it the probabilities."""
+    stack = SmallStack((NO_BYTES, NO_FLOATS, NO_FLOATS, np.zeros(2, np.int64)))
+    stack.fits = model._fits
+    return stack
 
 
 def check_options(data: DataOptions) -> None:
@@ -122,7 +104,7 @@ def as_scored(
             )
         if not fractional:  # the measures that take any weights claim no p-value or interval
             y._require_independent("this measure")
-        return Scored(y._sample(data.get("threads")), y)
+        return Scored(y._checked_rows(data.get("threads")), y)
     if p is None:
         raise ValueError(f"{name} is needed: pass (y, {name}), or one fitted model")
-    return Scored(read_samples(y, {name: p}, fractional=fractional, **data)[0])
+    return Scored(read_rows(y, {name: p}, fractional=fractional, **data)[0])

@@ -108,5 +108,5 @@ def split_sample(
         model=refitted,
         development=hosmer_lemeshow(refitted, groups="paul"),
         validation=held_out,
-        validation_large_sample=from_plain_test(held_out, None, "one-sided", 0.95),
+        validation_large_sample=from_plain_test(held_out),
     )

@@ -1,17 +1,27 @@
 """Tests that need no groups, for probabilities fixed before the outcomes were seen."""
 
-import math
-from typing import Any, Unpack
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Unpack
 
 import numpy as np
 from scipy.special import log_ndtr
 
-from fastgof._kernels.losses import residual_range, squared_errors
-from fastgof._measures.scored import DataOptions, Scored, as_scored
-from fastgof._measures.tails import tail_fields, z_fields
+from fastgof._engine.stack import Stack
+from fastgof._errors import Option
+from fastgof._kernels.jit import Floats, Ints, Matrix, kernel
+from fastgof._kernels.scan import Totals
+from fastgof._kernels.stacks import Field, Rows, SortedRows, sample_of, store
+from fastgof._measures.measure import Columns, Effect, Figures, Measure, Reason, tested
+from fastgof._measures.origin import check_sample, fitted_terms
+from fastgof._measures.reasons import CLASSES, too_few_expected
+from fastgof._measures.scored import DataOptions, as_scored
+from fastgof._measures.tails import Tail, z_columns
 from fastgof._results import HypothesisTest
 
 _LEAST_EXPECTED = 5
+_NO_VARIANCE = Reason(
+    "the scores are all 0, 1/2 or 1", "every p is 0, 1/2 or 1", (), Effect.FIGURES
+)
 
 
 def spiegelhalter_test(
@@ -35,18 +45,8 @@ def spiegelhalter_test(
     >>> fg.spiegelhalter_test([30, 35, 70], [0.1, 0.4, 0.8], trials=[100] * 3).pvalue < 0.001
     True
     """
-    scored = as_scored(y, p, **data)
-    rows = scored.sample
-    rows.check_probabilities()
-    excess, variance = rows.add_up(lambda part: squared_errors(*rows.part(part)))
-    invalid = _why_invalid(scored, sample, "sum_of_squares_test")
-    if not variance:
-        return HypothesisTest(
-            name="Spiegelhalter test", **z_fields(math.nan, "Every p is 0, 1/2 or 1.")
-        )
-    return HypothesisTest(
-        name="Spiegelhalter test", **z_fields(excess / math.sqrt(variance), invalid)
-    )
+    found = as_scored(y, p, **data).find(Spiegelhalter(sample=sample))
+    return HypothesisTest(name="Spiegelhalter test", _symbol="z", **found.test_fields())
 
 
 def kuiper_test(
@@ -71,33 +71,110 @@ def kuiper_test(
     >>> fg.kuiper_test([30, 35, 70], [0.1, 0.4, 0.8], trials=[100] * 3)
     Kuiper test: range = 2.8571, p = 0.0171 (evidence of poor fit)
     """
-    scored = as_scored(y, p, **data)
-    scored.sample.check_probabilities()
-    statistic = residual_range(*scored.blocks) / math.sqrt(scored.sample.scan.variance)
-    invalid = _why_invalid(scored, sample, "hosmer_lemeshow")
-    fields = tail_fields(statistic, None, brownian_range_tail(statistic), invalid)
-    return HypothesisTest(name="Kuiper test", _symbol="range", **fields)
+    found = as_scored(y, p, **data).find(Kuiper(sample=sample))
+    return HypothesisTest(name="Kuiper test", _symbol="range", **found.test_fields())
 
 
-def brownian_range_tail(x: float) -> tuple[float, float]:
-    """The chance that standard Brownian motion on [0, 1] ranges over more than `x`, and its log."""
-    if x < 0.1:
-        return 1.0, 0.0
-    j = np.arange(12)
-    if x <= 1:
-        squares = ((j + 0.5) * np.pi) ** 2
-        log_tail = math.log1p(-((8 / x**2 + 2 / squares) * np.exp(-2 * squares / x**2)).sum())
-    else:
-        logs = log_ndtr(-(j + 1) * min(x, 1e100))
-        log_tail = logs[0] + math.log(8 * ((-1) ** j * (j + 1) * np.exp(logs - logs[0])).sum())
-    return math.exp(log_tail), float(log_tail)
+@dataclass(frozen=True, kw_only=True)
+class _OfValidationData(Measure):
+    instead: ClassVar[str]  # the test for development data
+    sample: str | None = None
 
+    def __post_init__(self) -> None:
+        check_sample(self.sample)
 
-def _why_invalid(scored: Scored, sample: str | None, instead: str) -> str:
-    origin, reason = scored.origin(sample)
-    if origin == "development":
-        return (
-            f"This test is for validation data, and these are development data ({reason}); use "
-            f'{instead}, or pass sample="validation" if p was fixed beforehand.'
+    def _figures(
+        self, columns: Columns, totals: Totals, fitted: Ints, first: dict[Reason, Any]
+    ) -> Figures:
+        development = Reason(
+            "development data",
+            "this test is for validation data, and these are development data ({evidence})",
+            (
+                f"use {self.instead}, or pass ",
+                Option("sample", "validation"),
+                " if p was fixed beforehand",
+            ),
         )
-    return scored.too_few_expected(_LEAST_EXPECTED)
+        reasons = first | {development: fitted > 0} | too_few_expected(totals, _LEAST_EXPECTED)
+        return Figures(columns | {"fitted": fitted}, reasons)
+
+
+class Spiegelhalter(_OfValidationData):
+    label = "Spiegelhalter test"
+    instead = "sum_of_squares_test"
+
+    def sums(self, stack: Stack) -> tuple[Any, ...]:
+        return *stack.add_up(_squared_errors), stack.totals(), fitted_terms(stack, self.sample)
+
+    def finish(self, sums: tuple[Any, ...]) -> Figures:
+        excess, variance, totals, fitted = sums
+        columns = z_columns(excess / np.sqrt(variance))
+        return self._figures(columns, totals, fitted, {_NO_VARIANCE: variance == 0})
+
+
+@kernel(reorder=True)
+def _squared_errors(rows: Rows) -> Matrix:
+    """Lines of how far the sum of (y - p)^2 exceeds its expectation, and of its variance."""
+    records = np.empty((2, rows[3].size - 1))
+    for s in range(records.shape[1]):
+        y, weights, p = sample_of(rows, s)
+        excess, variance = 0.0, 0.0
+        for i in range(p.size):
+            weight, miss, lean = weights[i] if weights.size else 1.0, y[i] - p[i], 1 - 2 * p[i]
+            excess += weight * lean * miss
+            variance += weight * lean * lean * p[i] * (1 - p[i])
+        store(records, s, (excess, variance))
+    return records
+
+
+class _Walk(NamedTuple):
+    """The running sum of y - p over ascending blocks, from 0."""
+
+    end: Field
+    low: Field
+    high: Field
+
+    def then(self, above: "_Walk") -> "_Walk":
+        low, high = min(self.low, self.end + above.low), max(self.high, self.end + above.high)
+        return _Walk(self.end + above.end, low, high)
+
+
+class Kuiper(_OfValidationData):
+    label = "Kuiper test"
+    instead = "hosmer_lemeshow"
+
+    def sums(self, stack: Stack) -> tuple[Any, ...]:
+        walk = stack.in_order(_walk, _Walk, _Walk.then)
+        return walk.high - walk.low, stack.totals(), fitted_terms(stack, self.sample)
+
+    def finish(self, sums: tuple[Any, ...]) -> Figures:
+        reach, totals, fitted = sums
+        statistic = reach / np.sqrt(totals.variance)
+        columns = tested(statistic, None, brownian_range_tail(statistic))
+        return self._figures(columns, totals, fitted, {CLASSES: totals.variance == 0})
+
+
+@kernel
+def _walk(blocks: SortedRows) -> Matrix:
+    records = np.empty((3, blocks[3].size - 1))
+    for s in range(records.shape[1]):
+        p, events, trials = sample_of(blocks, s)
+        total, low, high = 0.0, 0.0, 0.0
+        for b in range(p.size):
+            total += events[b] - trials[b] * p[b]
+            low, high = total if total < low else low, total if total > high else high
+        store(records, s, _Walk(total, low, high))
+    return records
+
+
+def brownian_range_tail(x: Floats) -> Tail:
+    """The chance that standard Brownian motion on [0, 1] ranges over more than `x`."""
+    log_tail, j = np.zeros(x.size), np.arange(1, 13)
+    if (short := (x >= 0.1) & (x <= 1)).any():
+        squares, own = ((j - 0.5) * np.pi) ** 2, x[short, None] ** 2
+        log_tail[short] = np.log1p(-((8 / own + 2 / squares) * np.exp(-2 * squares / own)).sum(1))
+    if (long := x > 1).any():
+        logs = log_ndtr(-j * np.minimum(x[long, None], 1e100))
+        terms = np.where(j % 2, j, -j) * np.exp(logs - logs[:, :1])
+        log_tail[long] = logs[:, 0] + np.log(8 * terms.sum(1))
+    return np.exp(log_tail), log_tail

@@ -7,24 +7,24 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import betaln, xlogy
+from scipy.special import betaln
 
+from fastgof._data.checked_rows import CheckedRows
 from fastgof._data.columns import NO_FLOATS
 from fastgof._data.formula.formula import Formula
 from fastgof._data.formula.variables import Seen
 from fastgof._data.outcomes import Outcomes
-from fastgof._data.sample import Sample
 from fastgof._errors import InputError
 from fastgof._kernels.elementary import expit_into
 from fastgof._kernels.jit import Floats, Ints, Matrix
-from fastgof._kernels.newton import CONVERGED
 from fastgof._kernels.threads import chunks, run
 from fastgof._model.conditioning import own_columns
 from fastgof._model.encoder import Encoder
 from fastgof._model.firth import FIRTH
-from fastgof._model.patterns import Patterns, pool_patterns
+from fastgof._model.fits import WholeFit, own_rate_loglik
+from fastgof._model.patterns import Patterns
 from fastgof._model.problem import Problem
-from fastgof._model.solve import Solution, solve
+from fastgof._model.solve import Solution, Solutions
 from fastgof._results import Result, result
 
 
@@ -118,17 +118,14 @@ class Estimates(Result):
 
     @cached_property
     def loglik_null(self) -> float:
-        if self.intercept and not self._problem.offset.size:
-            return _saturated_loglik(np.array(self.events), np.array(self.n))
-        return self._null_solution.loglik
+        return float(self._fits.null(self.intercept).loglik[0])
 
     @cached_property
-    def _null_solution(self) -> Solution:
-        null = replace(self._problem, basis=self._problem.basis[: int(self.intercept)])
-        if self.intercept and not null.offset.size:
-            beta = np.log([self.events / (self.n - self.events)])
-            return Solution(CONVERGED, beta, self.loglik_null, np.empty((0, 0)))
-        return solve(null)
+    def _fits(self) -> WholeFit:
+        """The model as a stack of one, which keeps what its tests share."""
+        fits = WholeFit(self._problem, Solutions.of(self._solution), self.intercept)
+        fits.is_own, fits.given_root = self.penalty in (None, FIRTH), self._given_root
+        return fits
 
     @property
     def loglik_binomial(self) -> float:
@@ -157,7 +154,7 @@ class Estimates(Result):
 
     @cached_property
     def _loglik_saturated(self) -> float:
-        return 0.0 if self._problem.y.size else _saturated_loglik(*self._problem.counts)
+        return 0.0 if self._problem.y.size else float(own_rate_loglik(*self._problem.counts).sum())
 
     @cached_property
     def _variables(self) -> Mapping[str, Seen]:
@@ -168,9 +165,9 @@ class Estimates(Result):
         names = self.terms[self.intercept :]
         return dict(zip(names, map(Seen.of, self._problem.columns), strict=True))
 
-    @cached_property
+    @property
     def _patterns(self) -> Patterns:
-        return pool_patterns(self._problem)
+        return self._fits.pooled()
 
     def _at_maximum(self, purpose: str) -> Self:
         """The model as likelihood theory has it: fully converged, with the ordinary covariance."""
@@ -204,24 +201,21 @@ class Estimates(Result):
     def _input_rows(self, rows: Ints) -> Ints:
         return rows if self._kept is None else self._kept[rows]
 
-    def _sample(self, threads: int | None) -> Sample:
+    def _checked_rows(self, threads: int | None) -> CheckedRows:
         """The outcomes with the fitted probabilities."""
         y, (events, trials) = self._problem.y, self._problem.counts
         outcomes = Outcomes(y, NO_FLOATS, events, trials, self._kept, self.dropped, self._index)
         if y.size:
             outcomes.weights, outcomes.events, outcomes.trials = trials, NO_FLOATS, NO_FLOATS
-        return Sample(outcomes, self.fitted, "the model's fitted", threads or self._problem.threads)
+        return CheckedRows(
+            outcomes, self.fitted, "the model's fitted", threads or self._problem.threads
+        )
 
 
 def probabilities(eta: Floats, threads: int | None) -> Floats:
     p = np.empty(eta.size)
     run(lambda part: expit_into(eta[part], p[part]), chunks(eta.size), threads)
     return p
-
-
-def _saturated_loglik(events: Floats, trials: Floats) -> float:
-    others, total = trials - events, np.maximum(trials, 1)
-    return float((xlogy(events, events / total) + xlogy(others, others / total)).sum())
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

@@ -1,16 +1,11 @@
 """How two fitted models relate: on the same data, and one inside the other."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from fastgof._data.columns import NO_FLOATS, check_index
-from fastgof._kernels.jit import Floats, Matrix
-from fastgof._kernels.logistic import load_block
-from fastgof._model.added import add_columns
+from fastgof._data.columns import check_index
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.maximum import pose
-from fastgof._model.problem import Problem
+from fastgof._model.spanning import embedding
 
 
 def check_same_data(first: LogisticFit, second: LogisticFit) -> None:
@@ -39,21 +34,3 @@ def is_nested(inner: LogisticFit, outer: LogisticFit) -> bool:
     if outer.penalty:  # which lets a model keep aliased columns
         span = pose(span.columns, outer.intercept, span.response, span.threads)
     return embedding(inner._problem, span) is not None
-
-
-def embedding(inner: Problem, outer: Problem) -> Matrix | None:
-    """E such that `beta @ E[:-1] + E[-1]` restates inner working coefficients as outer ones.
-
-    The last line makes up for any difference in offsets. None if the inner model is not nested,
-    which goes by the columns' values and not their names.
-    """
-
-    def fill(rows: slice, eta: Floats, out: Matrix) -> None:
-        load_block(inner.design, rows.start, eta.size, out)
-        out[-1] = inner.offset[rows] if inner.offset.size else 0.0
-        out[-1] -= outer.offset[rows] if outer.offset.size else 0.0
-
-    added = add_columns(
-        replace(outer, offset=NO_FLOATS), np.zeros(outer.rank), inner.rank + 1, fill
-    )
-    return None if added.test()[1] else added.regression.T

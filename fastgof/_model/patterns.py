@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastgof._data.outcomes import NO_BYTES
-from fastgof._kernels.diagnostics import hash_rows, link_rows
+from fastgof._kernels.diagnostics import hash_rows, link_rows, pool_counts
 from fastgof._kernels.jit import Ints
 from fastgof._kernels.threads import chunks, run
 from fastgof._model.problem import Problem
@@ -17,20 +17,21 @@ class Patterns(NamedTuple):
     problem: Problem  # a row for each pattern that has any subjects
 
 
-def pool_patterns(problem: Problem) -> Patterns:
+def pool_patterns(problem: Problem, bounds: Ints) -> Patterns:
+    """Pool the rows of each of the samples that `bounds` marks out."""
     columns, offset, rows = problem.columns, problem.offset, problem.rows
-    links, seen = np.empty(rows, np.int64), np.zeros(2 << rows.bit_length(), np.uint32)
+    longest = int(np.diff(bounds).max())
+    links, seen = np.empty(rows, np.int64), np.zeros(2 << longest.bit_length(), np.uint32)
 
     def digest(part: slice) -> None:
         hash_rows(columns, offset, part.start, links[part])
 
     run(digest, chunks(rows, 1 << 14), problem.threads)
     for part in chunks(rows):
-        link_rows(columns, offset, (part.start, part.stop), links, seen)
-    counts = np.array(
-        [np.bincount(links, x, rows) for x in (problem.events, problem.trials)], float
-    )
-    first = np.flatnonzero(counts[1])
+        link_rows((columns, offset), bounds, (part.start, part.stop), links, seen)
+    counts = np.zeros((2, rows))
+    pool_counts(problem.response, links, counts)
+    first = np.flatnonzero(counts[1] > 0)
     if first.size < rows:
         columns, counts = columns.take(first, axis=1), counts.take(first, axis=1)
         offset = offset[first] if offset.size else offset

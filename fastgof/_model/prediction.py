@@ -18,9 +18,9 @@ from fastgof._data.covariates import (
 )
 from fastgof._errors import InputError, Option, Row
 from fastgof._kernels.jit import Floats, Matrix
-from fastgof._model.added import add_columns
 from fastgof._model.estimates import Estimates
 from fastgof._model.problem import Problem
+from fastgof._model.spanning import regress
 
 
 def new_rows(model: Estimates, data: Any, offset: Any) -> Problem:
@@ -119,14 +119,14 @@ def _check_estimable(model: Estimates, rows: Problem, constant: float) -> None:
     if not lost.size:
         return
 
-    def fill(part: slice, eta: Floats, out: Matrix) -> None:
+    def fill(part: slice, out: Matrix) -> None:
         out[:] = problem.columns[lost, part] - problem.centre[lost, None]
 
-    added = add_columns(replace(problem, offset=NO_FLOATS), np.zeros(problem.rank), lost.size, fill)
-    relations = -added.regression.T @ problem.basis
+    found = regress(problem, lost.size, fill)
+    relations = -found.coefficients.T @ problem.basis
     relations[np.arange(lost.size), lost + 1] += 1
     terms = np.r_[np.full((1, rows.rows), constant), rows.columns - rows.centre[:, None]]
-    spread = np.sqrt(added.norms / problem.totals[0])[:, None]
+    spread = np.sqrt(found.norms / problem.totals[0])[:, None]
     broken = np.abs(relations @ terms) > 1e-6 * (np.abs(relations) @ np.abs(terms) + spread)
     if broken.any():
         term, row = np.argwhere(broken)[0]

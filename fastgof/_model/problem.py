@@ -1,14 +1,15 @@
 """A logistic likelihood over some rows, evaluated on threads."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from fastgof._data.outcomes import NO_BYTES, Outcomes
 from fastgof._kernels.diagnostics import log_odds_variances
-from fastgof._kernels.jit import Bytes, Floats, Matrix, OutMatrix
+from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix, OutCube, OutMatrix
 from fastgof._kernels.logistic import (
     BLOCK,
     Design,
@@ -17,11 +18,11 @@ from fastgof._kernels.logistic import (
     accumulate_score,
     predict_log_odds,
 )
-from fastgof._kernels.threads import chunks, run
+from fastgof._kernels.threads import add_up, chunks, run, span
 
 NO_COUNTS: Matrix = np.empty((2, 0))
 CHUNK_WORK = 1 << 24  # rows times (columns + 8) squared: some tenths of a millisecond
-_MAX_PIECE_CELLS = 1 << 22
+NOT_DONE: Bytes = np.zeros(1, np.uint8)  # for a stack of one
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,38 +68,41 @@ class Problem:
             return float(self.counts[1].sum()), float(self.counts[0].sum())
         return float(self.rows), float(np.count_nonzero(self.y))
 
-    def parts(self, width: int, thinning: int = 1) -> list[slice]:
-        """Chunks of about equal work, whatever the number of columns."""
-        return chunks(self.rows, max(BLOCK + 4 * width, CHUNK_WORK // (width + 8) ** 2) * thinning)
+    def part(self, rows: Any) -> "Problem":
+        """The same model on some of the rows."""
 
-    def add_up(self, piece: Callable[[slice], OutMatrix], width: int, thinning: int) -> OutMatrix:
-        """The total of a piece for each chunk, added in a fixed order and a few at a time."""
-        parts = self.parts(width, thinning)
-        if len(parts) == 1:
-            return piece(parts[0])
-        total = np.zeros((width + 1, width + 1))
-        for batch in chunks(len(parts), max(16, _MAX_PIECE_CELLS // total.size)):
-            for sums in run(piece, parts[batch], self.threads):
-                total += sums
-        return total
+        def take(lines: Any) -> Any:
+            return np.ascontiguousarray(lines[..., rows]) if lines.shape[-1] else lines
+
+        columns, y, counts, offset = map(take, (self.columns, *self.response))
+        return replace(self, columns=columns, y=y, counts=counts, offset=offset)
+
+    def chunk_rows(self, width: int, thinning: int = 1) -> int:
+        """The rows in a chunk, which is about the same work whatever the number of columns."""
+        return max(BLOCK + 4 * width, CHUNK_WORK // (width + 8) ** 2) * thinning
+
+    def add_up(self, sums_of: Callable[[Ints], Any], width: int, thinning: int = 1) -> Any:
+        """The total over chunks of `sums_of(bounds)`, for a pass that works on `width` columns."""
+        size = self.chunk_rows(width, thinning)
+        return add_up(lambda part: sums_of(span(part)), self.rows, self.threads, size)
 
     def sums(self, beta: Floats, thinning: int = 1) -> OutMatrix:
-        """The information, score and log-likelihood at `beta`, laid out as `accumulate` does."""
-        design, response = self.design, self.response
+        """The information, score and log-likelihood at `beta`, laid out as `new_sums` says."""
+        design, response, line = self.design, self.response, beta[None]
 
-        def piece(part: slice) -> OutMatrix:
-            return accumulate(design, response, beta, part.start, part.stop, thinning)
+        def sums_of(bounds: Ints) -> OutCube:
+            return accumulate(design, response, bounds, line, NOT_DONE, thinning)
 
-        return self.add_up(piece, self.rank, thinning)
+        sums: OutMatrix = self.add_up(sums_of, self.rank, thinning)[0]
+        return sums
 
     def score(self, beta: Floats) -> Floats:
         """The last line of `sums`, at a cost that grows with the columns and not their square."""
         predictor = self.columns, self.centre, (beta @ self.basis)[None]
 
-        def piece(part: slice) -> Floats:
-            return accumulate_score(predictor, self.response, part.start, part.stop)
-
-        total = np.sum(run(piece, self.parts(self.rank, 8), self.threads), axis=0)
+        total = self.add_up(
+            lambda at: accumulate_score(predictor, self.response, *at), self.rank, 8
+        )
         return np.append(self.basis @ total[1:], total[0])
 
     def log_odds(self, beta: Floats) -> Floats:
@@ -110,7 +114,8 @@ class Problem:
 
     def _by_row(self, fill: Callable[[int, Floats], None]) -> Floats:
         values = np.empty(self.rows)
-        run(lambda part: fill(part.start, values[part]), self.parts(self.rank, 2), self.threads)
+        parts = chunks(self.rows, self.chunk_rows(self.rank, 2))
+        run(lambda part: fill(part.start, values[part]), parts, self.threads)
         return values
 
     def working_columns(self, rows: np.ndarray | slice) -> Matrix:

@@ -1,22 +1,14 @@
-"""Newton's method over a `Problem`, started from a fit to a thin slice of large data."""
+"""Newton's method, for a stack of fits or for one. Large data start from a fit to a thin slice."""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgof._kernels.jit import Floats, Matrix
-from fastgof._kernels.newton import (
-    CONVERGED,
-    DIVERGING,
-    MAX_STEPS,
-    RUNNING,
-    SINGULAR,
-    cholesky,
-    newton_step,
-)
+from fastgof._kernels.jit import Bytes, Floats, Matrix, OutBytes, OutCube, OutFloats, OutMatrix
+from fastgof._kernels.newton import CONVERGED, MAX_STEPS, RUNNING, SINGULAR, cholesky, newton_steps
 from fastgof._model.problem import Problem
 
 TOLERANCE = 1e-9  # on the last step; the error left after it is about its square
@@ -41,10 +33,69 @@ class Solution(NamedTuple):
         return np.tril(np.linalg.inv(self.information_root()))
 
 
+class Solutions(NamedTuple):
+    """A `Solution` for each sample of a stack."""
+
+    status: OutBytes
+    beta: OutMatrix
+    loglik: OutFloats
+    factor: OutCube
+
+    @classmethod
+    def of(cls, one: Solution) -> "Solutions":
+        status = np.array([one.status], np.uint8)
+        return cls(status, one.beta[None], np.array([one.loglik]), one.factor[None])
+
+    @classmethod
+    def starting_at(cls, beta: OutMatrix) -> "Solutions":
+        count, k = beta.shape
+        status = np.zeros(count, np.uint8)  # which is RUNNING
+        return cls(status, beta, np.full(count, -math.inf), np.zeros((count, k + 1, k + 1)))
+
+    @classmethod
+    def of_nothing(cls, count: int) -> "Solutions":
+        """For models with no coefficients."""
+        status = np.full(count, CONVERGED, np.uint8)
+        return cls(status, np.empty((count, 0)), np.full(count, np.nan), np.empty((count, 1, 1)))
+
+    def at(self, sample: int) -> Solution:
+        status, beta, loglik, factor = (field[sample] for field in self)
+        return Solution(int(status), beta, float(loglik), factor)
+
+
+def maximise(
+    sums_at: Callable[[Matrix, Bytes], OutCube],
+    start: Matrix,
+    tolerance: Any,
+    *,
+    status: Bytes | None = None,
+    steps: int = MAX_STEPS,
+    patient: bool = False,
+) -> Solutions:
+    """Maximise each sample's likelihood from its line of `start`, if its `status` is RUNNING.
+
+    `sums_at(beta, done)` makes a pass over the samples that are not done, wherever their rows are.
+    """
+    found, moves = Solutions.starting_at(start.copy()), np.zeros(start.shape)
+    if status is not None:
+        found.status[:] = status
+    tolerances = np.full(len(start), tolerance)
+    for _ in range(steps):
+        if not newton_steps(
+            sums_at(found.beta, found.status), found[:], moves, tolerances, patient
+        ):
+            break
+    return found
+
+
+def tolerance_for(rows: Any) -> Any:
+    """Over very many rows, a small step's effects on the information cancel out."""
+    return TOLERANCE * (1 + 99 * (rows >= 100_000))
+
+
 def solve(problem: Problem, start: Floats | None = None, *, patient: bool = False) -> Solution:
     """Maximise the likelihood. A `patient` search goes on through what looks like separation."""
-    # Over very many rows, a small step's effects on the information cancel out.
-    tolerance = TOLERANCE * (100 if problem.rows >= 100_000 else 1)
+    tolerance = tolerance_for(problem.rows)
     steps = MAX_STEPS * (5 if patient else 1)
 
     def search(problem: Problem, start: Floats) -> Solution:
@@ -87,14 +138,14 @@ def _warm_start(problem: Problem, tolerance: float) -> Floats:
     if information is None or problem.rank < WIDE:
         return start
     # With many columns the information costs far more than the score, so keep the slice's.
-    beta, step, best = start.copy(), np.zeros(start.size), -math.inf
-    sums = np.zeros((start.size + 1, start.size + 1))
-    for _ in range(_CHEAP_STEPS):
-        sums[:-1, :-1], sums[-1] = information, problem.score(beta)
-        status, best = newton_step(sums, beta, step, best, tolerance)
-        if status != RUNNING:
-            break
-    return beta if status in (RUNNING, CONVERGED) else start
+    sums = np.zeros((1, start.size + 1, start.size + 1))
+
+    def cheap_sums(beta: Matrix, done: Bytes) -> OutCube:
+        sums[0, :-1, :-1], sums[0, -1] = information, problem.score(beta[0])
+        return sums
+
+    found = maximise(cheap_sums, start[None], tolerance, steps=_CHEAP_STEPS).at(0)
+    return found.beta if found.status in (RUNNING, CONVERGED) else start
 
 
 def evaluate(problem: Problem, beta: Floats) -> Solution:
@@ -116,10 +167,7 @@ def null_start(problem: Problem) -> Floats:
 def _newton(
     problem: Problem, start: Floats, thinning: int, tolerance: float, steps: int, patient: bool
 ) -> Solution:
-    beta, step, best = start.copy(), np.zeros(start.size), -math.inf
-    for _ in range(steps):
-        sums = problem.sums(beta, thinning)
-        status, best = newton_step(sums, beta, step, best, tolerance)
-        if status != RUNNING and not (patient and status == DIVERGING):
-            break
-    return Solution(status, beta, best, sums)
+    def sums_at(beta: Matrix, done: Bytes) -> OutCube:
+        return problem.sums(beta[0], thinning)[None]
+
+    return maximise(sums_at, start[None], tolerance, steps=steps, patient=patient).at(0)

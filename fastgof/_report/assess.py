@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from fastgof._data.limits import MAX_GROUPS
-from fastgof._data.options import check_choice, check_share, check_whole
-from fastgof._kernels.rules import RULES
+from fastgof._data.options import check_share
+from fastgof._errors import InputError, Option
 from fastgof._measures.auc_interval import auc_interval
 from fastgof._measures.calibration import calibration
-from fastgof._measures.group_choice import PAUL_RANGE, group_count, paul_groups
-from fastgof._measures.hosmer_lemeshow import METHODS, hosmer_lemeshow
+from fastgof._measures.group_choice import PAUL_RANGE, check_groups, paul_groups
+from fastgof._measures.hl import Hl
+from fastgof._measures.hosmer_lemeshow import hosmer_lemeshow
 from fastgof._measures.large_sample import from_plain_test
 from fastgof._measures.nested_tests import likelihood_ratio_test
-from fastgof._measures.pattern_tests import deviance_test, pearson_test
+from fastgof._measures.pattern_tests import deviance_test, patterns_of, pearson_test
 from fastgof._measures.roc import thin_roc
 from fastgof._measures.scored import DataOptions, Scored, as_scored
 from fastgof._report.assessment import Assessment
@@ -41,7 +41,7 @@ class _Findings:
                     self.found[name] = outcome
                     self.omitted.pop(name, None)
                     return
-                unless = outcome.note.split(";")[0]
+                unless = outcome._why
         self.omitted[name] = (unless[0].lower() + unless[1:]).rstrip(".")
 
 
@@ -86,13 +86,13 @@ def assess(
     """
     check_share("alpha", alpha)
     check_share("confidence_level", confidence_level)
-    check_choice("rule", rule, RULES)
-    check_choice("method", method, METHODS)
+    Hl(groups=check_groups(groups, least=3), rule=rule, sample=sample, method=method)
     scored = as_scored(y, p, **data)
-    scored.sample.check_probabilities()
-    check_whole("groups", group_count(groups, scored)[0], 3, MAX_GROUPS)
+    scored.rows.check_probabilities()
     if method == "bootstrap" and scored.model is None:
-        raise ValueError('method="bootstrap" refits a model, so it needs one in place of (y, p)')
+        raise InputError(
+            Option("method", "bootstrap"), " refits a model, so it needs one in place of (y, p)"
+        )
     origin, reason = scored.origin(sample)
     options = {"groups": groups, "rule": rule, "sample": sample, "method": method}
     findings, model = _Findings(), scored.model
@@ -107,8 +107,8 @@ def assess(
         findings.found |= {"aic": model.aic, "bic": model.bic}
     else:
         findings.omitted["aic"] = "they need a model fitted by maximum likelihood"
-    evidence = findings.found | {"impossible": scored.sample.impossible_note()}
-    n, events = scored.sample.totals()
+    evidence = findings.found | {"impossible": scored.rows.impossible_note()}
+    n, events = scored.rows.totals()
     lead, conclusion = conclude(evidence, (n, events), origin, saturated, alpha)
     auc = findings.found.get("auc")
     return Assessment(
@@ -117,7 +117,7 @@ def assess(
         alpha=alpha,
         n=int(n),
         events=int(events),
-        dropped=scored.sample.outcomes.dropped,
+        dropped=scored.rows.outcomes.dropped,
         sample=origin,
         sample_reason=reason,
         model=model,
@@ -130,13 +130,11 @@ def assess(
 
 def _test_fit(findings: _Findings, scored: Scored, options: dict[str, Any], level: float) -> bool:
     """Run the tests of fit that apply. Returns whether the model is saturated."""
-    model, (n, events), scores = scored.model, scored.sample.totals(), scored.blocks.scores
+    model, (n, events), scores = scored.model, scored.rows.totals(), scored.blocks.scores
     patterns = scores.size
     sparse = patterns > max(n / _SUBJECTS_PER_PATTERN, 100)
-    if not sparse and model is not None:
-        patterns = model._patterns.problem.rows
-    elif not sparse:
-        patterns = scored.distinct().scores.size
+    if not sparse:
+        patterns = patterns_of(scored.stack).problem.rows
     developed = scored.origin(options["sample"])[0] == "development"
     saturated = model is not None and developed and patterns == model.rank
     no_patterns = "the patterns are too sparse for chi-square" if sparse else ""

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from fastgof import plot
+from fastgof._batch.naming import check_batch, segment_names
 from fastgof._report.assessment_page import METHODS
 from fastgof._report.page import Cells, Page, Plot, Section, Table
-from fastgof._report.segments import check_batch, segment_names
 from fastgof.plot._style import forest_height
 
 ALPHA = 0.05
@@ -107,7 +107,7 @@ def _overview(table: Any, scores: dict[Any, Any]) -> Section:
 def _segments(table: Any) -> Section:
     if len(table) <= _MOST_LISTED:
         return Section("Segments", tables=[Table(_cells(table, True), words=3)])
-    worst = table.sort_values("hl_pvalue", kind="stable") if "hl_pvalue" in table else table
+    worst = table.sort_values("hl_log_pvalue", kind="stable") if "hl_log_pvalue" in table else table
     which = f"Every segment ({len(table):,} rows)"
     if len(table) > _MOST_FOLDED:
         table, which = (

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from fastgof._measures.auc import auc_label
 from fastgof._measures.group_choice import PAUL_RANGE
 from fastgof._measures.large_sample import acceptable_misfit
@@ -20,8 +22,10 @@ def conclude(
     lead = next((name for name in _PRECEDENCE if name in found), None)
     if lead == "large_sample" and found[lead].pvalue > alpha and (pearson := found.get("pearson")):
         # Misfit among patterns can cancel out in groups of risk. Hold it to the same tolerance.
-        tolerance = totals[0] * acceptable_misfit(pearson.df) ** 2
-        if noncentral_tail(pearson.statistic, pearson.df, tolerance)[0] <= alpha:
+        statistic, df = np.array([[pearson.statistic], [pearson.df]], float)
+        with np.errstate(all="ignore"):
+            beyond = noncentral_tail(statistic, df, totals[0] * acceptable_misfit(df) ** 2)[0]
+        if beyond[0] <= alpha:
             lead = "pearson"
     if lead is not None:
         sentences = _of_fit(found, lead, alpha)

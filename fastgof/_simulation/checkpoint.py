@@ -3,7 +3,8 @@
 Version 1 is a ZIP archive, so every member carries a checksum. Nothing in it is pickled.
 
 - `study.json` holds `format`, `version`, `seed`, `study` (what is being simulated) and `cells`,
-  which has `done`, `rejections` and `failures` for each scenario and n.
+  which has `done`, `rejections` and `failures` for each scenario and n. `rules` numbers the rules
+  that the counts follow; without it they are those of 0.1.0.
 - `kept/<cell>`, when statistics are kept, holds little-endian doubles, indexed by replicate, by
   test, and by statistic, df and p-value.
 
@@ -27,6 +28,7 @@ from fastgof._simulation.tally import Tally
 
 FORMAT = "fastgof checkpoint"
 VERSION = 1
+RULES = 2
 SAVE_EVERY_SECONDS = 2.0
 
 _DAMAGE = (
@@ -41,6 +43,7 @@ class Checkpoint:
     def __init__(self, path: str | os.PathLike[str], study: dict[str, Any]) -> None:
         self.path = Path(path).expanduser().resolve()
         self.study = json.loads(json.dumps(study))
+        self.has_old_rules = False
         self._next_save = time.monotonic() + SAVE_EVERY_SECONDS
         if self.path.is_dir() or not self.path.parent.is_dir():
             raise ValueError(f"checkpoint: {self.path} must be a file in a folder that exists")
@@ -56,6 +59,7 @@ class Checkpoint:
                     objection = self._objection(header, seed, replications)
                     if not objection:
                         _read_cells(archive, header["cells"], tallies)
+                        self.has_old_rules = header.get("rules", 1) < RULES
                         return int(header["seed"])
             except _DAMAGE as error:
                 objection = f"is damaged, or is not a checkpoint ({error})"
@@ -75,7 +79,13 @@ class Checkpoint:
             }
             for tally in tallies
         ]
-        header = {"format": FORMAT, "version": VERSION, "seed": seed, "study": self.study}
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "rules": RULES,
+            "seed": seed,
+            "study": self.study,
+        }
         handle, name = tempfile.mkstemp(".tmp", f".{self.path.name}.", self.path.parent)
         try:
             with open(handle, "wb") as file:

@@ -11,6 +11,7 @@ import numpy as np
 from fastgof._data.columns import to_numpy
 from fastgof._data.covariates import named_columns
 from fastgof._data.limits import MAX_COLUMNS
+from fastgof._errors import InputError
 from fastgof._kernels.interpreter import Op
 from fastgof._kernels.jit import Matrix, OutFloats, OutMatrix
 from fastgof._simulation.distributions import read_covariates
@@ -70,6 +71,8 @@ def blame(key: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
+        if isinstance(error, InputError):
+            raise InputError(f"{key}: ", *error.args, code=error.code) from None
         raise ValueError(f"{key}: {error}") from None
 
 

@@ -4,26 +4,25 @@ import keyword
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgof._data.columns import NO_FLOATS
+from fastgof._data.outcomes import NO_BYTES
 from fastgof._errors import listed
 from fastgof._kernels.interpreter import Op
-from fastgof._kernels.jit import Floats, OutMatrix
-from fastgof._kernels.replicates import Model
-from fastgof._measures.parametric_bootstrap import start_from
+from fastgof._kernels.jit import Bytes, Floats, Matrix, OutFloats, OutMatrix
 from fastgof._model.fit import fit
 from fastgof._model.fitted import LogisticFit
+from fastgof._model.problem import NO_COUNTS, Problem
+from fastgof._model.refitting import Start
 from fastgof._results import data_frame
 from fastgof._simulation.covariates import as_mapping, blame, define_covariates
 from fastgof._simulation.distributions import DISTRIBUTIONS, bernoulli, inverse_link
 from fastgof._simulation.expression import Scope, names_in
 from fastgof._simulation.formula import columns_in, read_model, respelled
 from fastgof._simulation.program import ZERO, Assembler, Program, Register
-
-if TYPE_CHECKING:
-    from fastgof._simulation.scenario import Scenario
 
 _PILOT_ROWS = 1 << 15
 _EVENT_RATE_ROWS = 1 << 20
@@ -35,13 +34,25 @@ class Draw:
 
     columns: OutMatrix
     offset: Floats
+    chances: OutFloats  # the true probabilities
     outcome: Floats
+
+
+class WorkingFit(NamedTuple):
+    """How every replicate's columns are scaled, and where its fit starts or is fixed."""
+
+    centre: Floats
+    basis: Matrix
+    start: Start
+
+    def problem(self, draw: Draw, y: Bytes = NO_BYTES) -> Problem:
+        return Problem(draw.columns, self.centre, self.basis, y, NO_COUNTS, draw.offset, 1)
 
 
 class Population:
     """Reads a scenario's settings at once, so that mistakes show before any work starts."""
 
-    def __init__(self, scenario: "Scenario") -> None:
+    def __init__(self, scenario: Any) -> None:
         self.scope = scope = Scope()
         self.is_validation = scenario.sample == "validation"
         self.training_n = scenario.development_n
@@ -84,19 +95,20 @@ class Population:
         return self.terms[self.has_intercept :]
 
     @cached_property
-    def model(self) -> Model:
-        """What every replicate's fit starts from, or the fixed coefficients."""
+    def model(self) -> WorkingFit:
         if self.coefficients is not None:
             basis = np.eye(len(self.names) + 1)[not self.has_intercept :]
-            return np.zeros(len(self.names)), basis, (self.coefficients, basis[:0]), self.has_offset
+            return WorkingFit(np.zeros(len(self.names)), basis, Start(self.coefficients, basis[:0]))
         limit = self.limit()
-        return limit._problem.centre, limit._problem.basis, start_from(limit), self.has_offset
+        problem = limit._problem
+        return WorkingFit(problem.centre, problem.basis, Start.near(problem, limit._solution))
 
     def expected(self) -> tuple[Draw, Floats]:
         """A large sample whose rows each get very many trials, and just their expected events."""
-        draw = self._split(self._pilot({**self._inputs, "p": self.probability}, _PILOT_ROWS))
+        outputs = {**self._inputs, "p": self.probability, "y": self.outcome}
+        draw = self.split(self._pilot(outputs, _PILOT_ROWS))
         trials = np.full(draw.outcome.size, min(2.0**30, 2**52 // draw.outcome.size))
-        events = np.clip((draw.outcome * trials).round(), 1, trials - 1)
+        events = np.clip((draw.chances * trials).round(), 1, trials - 1)
         return replace(draw, outcome=events), trials
 
     def limit(self) -> LogisticFit:
@@ -120,7 +132,7 @@ class Population:
         )
 
     def draw(self, n: int, seed: int) -> Draw:
-        return self._split(self._run(self.program, self.width, n, seed))
+        return self.split(self._run(self.program, self.width, n, seed))
 
     def data(self, n: int, seed: int) -> Any:
         """The same rows as `draw`, as a table of the covariates, the truth and the outcome."""
@@ -142,9 +154,10 @@ class Population:
             table[name] = values
         return data_frame(table)
 
-    def _split(self, frame: OutMatrix) -> Draw:
+    def split(self, frame: OutMatrix) -> Draw:
+        *_, chances, outcome = frame
         width = len(self.names)
-        return Draw(frame[:width], frame[width : width + self.has_offset].ravel(), frame[-1])
+        return Draw(frame[:width], frame[width] if self.has_offset else NO_FLOATS, chances, outcome)
 
     def _program(self, outputs: list[Register]) -> Program:
         return self.scope.assembler.program(outputs, self.covariates.sampled_columns)

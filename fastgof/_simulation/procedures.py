@@ -1,53 +1,64 @@
-"""The tests of a study: found by name in the library or given as functions, one per grouping."""
+"""The tests of a study: the library's measures or the user's functions, one per grouping."""
 
 import functools
 import hashlib
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from importlib import import_module
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Unpack
 
-from fastgof._kernels.rules import paul_count
-from fastgof._measures.hosmer_lemeshow import hosmer_lemeshow
+from fastgof._engine.stack import paul_count
+from fastgof._errors import InputError
+from fastgof._measures.measure import Measure
+from fastgof._measures.registry import MEASURES
 from fastgof._measures.scored import DataOptions
 from fastgof._simulation.expression import suggestion
 from fastgof._simulation.replicate import Replicate
 
-TEXTBOOK = "hosmer_lemeshow"
-_DEFAULT_METHOD = "hosmer_lemeshow_auto"
-
 Test = Callable[..., Any]
+
+# The tests that a study can name: each one's name in the registry, and its options.
+LIBRARY_TESTS: dict[str, tuple[str, dict[str, Any]]] = {
+    **{name: (name, {}) for name, kind in MEASURES.items() if kind.tests_one_score()},
+    "hosmer_lemeshow": ("hosmer_lemeshow", {"method": "chi2"}),
+    **{
+        f"hosmer_lemeshow_{how}": ("hosmer_lemeshow", {"method": how})
+        for how in ("auto", "simulate", "bootstrap")
+    },
+}
 
 
 @dataclass(frozen=True)
 class Procedure:
-    """One test with one grouping. `options` are those of its keywords that a study fills in."""
+    """One test with one grouping. It is a `measure`, or else a `function` to call in Python."""
 
     name: str
-    function: Test
-    groups: int | str | None
-    rule: str | None
-    options: frozenset[str]
-    takes: tuple[str, ...]  # any of "model", "scores" and "replicate"
-    is_library: bool
+    groups: int | str | None = None
+    rule: str | None = None
+    measure: Measure | None = None
+    function: Test | None = None
+    options: frozenset[str] = frozenset()  # those of its keywords that a study fills in
+    takes: tuple[str, ...] = ()  # any of "model", "scores" and "replicate"
+    code: str | None = None  # a fingerprint of whatever the user gave in place of a name
 
     @property
-    def is_compiled(self) -> bool:
-        return self.is_library and getattr(self.function, "keywords", {}) == {"method": "chi2"}
+    def needs_model(self) -> bool:
+        return self.measure.needs_fit if self.measure else self.takes == ("model",)
 
-    @property
-    def resamples(self) -> bool:
-        return getattr(self.function, "keywords", {}).get("method") in ("simulate", "bootstrap")
+    def measure_for(self, sample: str) -> Measure | None:
+        """On development data the fits themselves show what was fitted."""
+        if self.measure and sample == "validation" and "sample" in self.options:
+            return replace(self.measure, sample=sample)  # type: ignore[type-var]
+        return self.measure
 
     def apply(self, replicate: Replicate, seed: int) -> tuple[float, float, float]:
-        """The statistic, df and p-value. A ValueError gives the reason if there is no p-value."""
-        groups = self.groups
-        if groups == "paul" and not self.is_library:
-            groups = paul_count(len(replicate.y), replicate.y.sum())
-        sample = replicate.sample
+        """The function's statistic, df and p-value. It raises if there is no p-value."""
+        assert self.function is not None
+        groups, sample = self.groups, replicate.sample
+        if groups == "paul":
+            groups = int(paul_count(len(replicate.y), int(replicate.y.sum())))
         offered = {"groups": groups, "rule": self.rule, "sample": sample, "rng": seed, "threads": 1}
         options = {key: offered[key] for key in self.options}
         if "replicate" in self.takes:
@@ -63,59 +74,61 @@ class Procedure:
                 f"not {pvalue!r:.80}"
             )
         if math.isnan(pvalue):
+            if cause := getattr(result, "_cause", None):
+                raise InputError(result.note, code=cause)
             raise ValueError(getattr(result, "note", None) or "no p-value")
         return _number(result, "statistic"), _number(result, "df"), float(pvalue)
 
     def describe(self) -> dict[str, Any]:
-        """What a checkpoint remembers. A user's function is known by its source, if it has any."""
+        """What a checkpoint remembers."""
         description = {"test": self.name, "groups": self.groups, "rule": self.rule}
-        if not self.is_library:
-            description["code"] = hashlib.sha256(_source(self.function).encode()).hexdigest()[:16]
-        return description
-
-
-def library_tests() -> dict[str, Test]:
-    """Every public function that gives a p-value, so that a new one needs no entry here."""
-    api = import_module("fastgof._api")
-    names = [name for name in api.__all__ if name.endswith(("_test", "_belt"))]
-    return {
-        TEXTBOOK: functools.partial(hosmer_lemeshow, method="chi2"),
-        _DEFAULT_METHOD: functools.partial(hosmer_lemeshow, rng=None),
-        "hosmer_lemeshow_simulate": functools.partial(hosmer_lemeshow, method="simulate"),
-        "hosmer_lemeshow_bootstrap": functools.partial(hosmer_lemeshow, method="bootstrap"),
-        **{name: getattr(api, name) for name in sorted(names)},
-    }
+        return description | ({"code": self.code} if self.code else {})
 
 
 def make_procedures(
     tests: Sequence[Any] | Mapping[str, Any], groups: Sequence[int | str], rules: Sequence[str]
 ) -> tuple[Procedure, ...]:
-    library = library_tests()
     labelled = tests.items() if isinstance(tests, Mapping) else [(None, test) for test in tests]
     procedures: list[Procedure] = []
     for label, test in labelled:
-        name, function = _resolve(test, library)
-        is_library = function in library.values()
-        name = name if label is None else str(label)
+        plain = _resolve(test)
+        name = plain.name if label is None else str(label)
         if any(name == procedure.name for procedure in procedures):
             raise ValueError(f"tests: two are called {name!r}; pass a dict to name each one")
-        options, takes = _read_signature(name, function)
-        procedures += [
-            Procedure(name, function, count, rule, options, takes, is_library)
-            for count in (groups if "groups" in options else [None])
-            for rule in (rules if "rule" in options else [None])
-        ]
+        for count in groups if "groups" in plain.options else [None]:
+            for rule in rules if "rule" in plain.options else [None]:
+                given = {"groups": count, "rule": rule}
+                changes: Any = {key: given[key] for key in given.keys() & plain.options}
+                measure = plain.measure and replace(plain.measure, **changes)  # type: ignore[type-var]
+                procedures.append(replace(plain, name=name, measure=measure, **changes))
     return tuple(procedures)
 
 
-def _resolve(test: Any, library: dict[str, Test]) -> tuple[str, Test]:
-    if test is hosmer_lemeshow:
-        test = _DEFAULT_METHOD
-    if callable(test):
-        return getattr(getattr(test, "func", test), "__name__", type(test).__name__), test
-    if isinstance(test, str) and (function := library.get(test, library.get(f"{test}_test"))):
-        return test, function
-    raise ValueError(f"tests: there is no test {test!r}{suggestion(str(test), library)}")
+def _resolve(test: Any) -> Procedure:
+    if not callable(test):
+        found = isinstance(test, str) and LIBRARY_TESTS.get(test, LIBRARY_TESTS.get(f"{test}_test"))
+        if not found:
+            raise ValueError(
+                f"tests: there is no test {test!r}{suggestion(str(test), LIBRARY_TESTS)}"
+            )
+        return _compiled(test, *found)
+    function, bound = getattr(test, "func", test), getattr(test, "keywords", {})
+    name = getattr(function, "__name__", type(test).__name__)
+    is_ours = (
+        str(getattr(function, "__module__", "")).startswith("fastgof.") and name in LIBRARY_TESTS
+    )
+    if is_ours and test is function:
+        return _compiled(name.replace("lemeshow", "lemeshow_auto"), name, {})
+    code = hashlib.sha256(_source(test).encode()).hexdigest()[:16]
+    if is_ours and not test.args and bound.keys() <= MEASURES[name].options():
+        return replace(_compiled(name, name, bound), code=code)
+    options, takes = _read_signature(name, test)
+    return Procedure(name, function=test, options=options, takes=takes, code=code)
+
+
+def _compiled(label: str, name: str, bound: dict[str, Any]) -> Procedure:
+    kind = MEASURES[name]
+    return Procedure(label, measure=kind(**bound), options=frozenset(kind.options() - bound.keys()))
 
 
 def _read_signature(name: str, function: Test) -> tuple[frozenset[str], tuple[str, ...]]:

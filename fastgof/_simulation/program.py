@@ -7,8 +7,9 @@ from typing import NewType
 import numpy as np
 
 from fastgof._data.limits import MAX_PROGRAM_STEPS
-from fastgof._kernels.interpreter import BLOCK_ROWS, Op, run_program
+from fastgof._kernels.interpreter import Op, run_program
 from fastgof._kernels.jit import IntMatrix, Matrix, OutMatrix
+from fastgof._kernels.logistic import new_scratch
 from fastgof._kernels.threads import chunks
 
 Register = NewType("Register", int)
@@ -28,12 +29,16 @@ class Program:
 
     def registers(self) -> OutMatrix:
         """Working memory for one thread."""
-        return np.repeat(self.initial, BLOCK_ROWS, axis=1)
+        registers = new_scratch(len(self.initial))
+        registers[:] = self.initial
+        return registers
 
     def run(self, source: Matrix, seed: int, frame: OutMatrix) -> None:
         registers = self.registers()
         for part in chunks(frame.shape[1]):
-            run_program(self.code, registers, source, np.uint64(seed), frame, part.start, part.stop)
+            run_program(
+                self.code, registers, source, np.uint64(seed), frame, 0, (part.start, part.stop)
+            )
 
 
 class Assembler:

@@ -2,23 +2,28 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from fastgof._errors import InputError
 from fastgof._kernels.jit import Bytes, Floats
-from fastgof._kernels.newton import CONVERGED, maximise
-from fastgof._kernels.replicates import MAX_CELLS, replicate_seed
+from fastgof._kernels.newton import CONVERGED
+from fastgof._kernels.replicates import replicate_seed
 from fastgof._model.estimates import probabilities
 from fastgof._model.fitted import LogisticFit
-from fastgof._model.problem import NO_COUNTS, Problem
-from fastgof._model.solve import TOLERANCE, Solution, solve
+from fastgof._model.solve import solve
 from fastgof._results import data_frame
 from fastgof._simulation.population import Draw, Population
 
-ONE_OUTCOME_CAUSE = "only one outcome"
-_UNDEFINED_CAUSE = "undefined arithmetic in the scenario"
+# Why a replicate has no fit, by the code of the error.
+CAUSES = {
+    "one_outcome": "only one outcome",
+    "separation": "separation",
+    "undefined": "undefined arithmetic in the scenario",
+}
 
 T = TypeVar("T")
 
@@ -81,12 +86,10 @@ class Replicate:
         population = self._population
         if not population.is_validation:
             return self.model.fitted
-        centre, basis, (beta, _), _ = population.model
+        problem, beta = population.model.problem(self._draw, self.y), population.model.start.beta
         if population.coefficients is None:
-            trained = self.model._problem
-            centre, basis, beta = trained.centre, trained.basis, self.model._solution.beta
-        draw = self._draw
-        problem = Problem(draw.columns, centre, basis, self.y, NO_COUNTS, draw.offset, 1)
+            trained, beta = self.model._problem, self.model._solution.beta
+            problem = replace(problem, centre=trained.centre, basis=trained.basis)
         p = probabilities(problem.log_odds(beta), 1)
         p.flags.writeable = False  # every test shares it
         return p
@@ -111,7 +114,7 @@ class Replicate:
 
 def _outcomes(draw: Draw) -> Bytes:
     if not all(np.isfinite(part).all() for part in (draw.columns, draw.offset, draw.outcome)):
-        raise ValueError(_UNDEFINED_CAUSE)
+        raise InputError(CAUSES["undefined"], code="undefined")
     y = draw.outcome.astype(np.uint8)
     y.flags.writeable = False
     return y
@@ -120,15 +123,9 @@ def _outcomes(draw: Draw) -> Bytes:
 def _fit(population: Population, draw: Draw, y: Bytes) -> LogisticFit:
     """Start from the scenario's limit, with no checks. Only where that fails is `fit` needed."""
     if np.count_nonzero(y) in (0, y.size):
-        raise ValueError(ONE_OUTCOME_CAUSE)
-    centre, basis, (start, _), _ = population.model
-    problem = Problem(draw.columns, centre, basis, y, NO_COUNTS, draw.offset, 1)
-    if y.size * (problem.rank + 1) > MAX_CELLS:
-        solution = solve(problem, start)
-    else:
-        beta = start.copy()
-        status, loglik, factor = maximise(problem.design, problem.response, beta, TOLERANCE)
-        solution = Solution(status, beta, loglik, factor)
+        raise InputError(CAUSES["one_outcome"], code="one_outcome")
+    problem = population.model.problem(draw, y)
+    solution = solve(problem, population.model.start.beta)
     if solution.status != CONVERGED:
         return population.fit(draw)
     return LogisticFit(

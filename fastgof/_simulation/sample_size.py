@@ -11,9 +11,8 @@ from fastgof._data.limits import MAX_REPLICATIONS
 from fastgof._data.options import check_share, check_whole
 from fastgof._measures.hosmer_lemeshow import hosmer_lemeshow
 from fastgof._model.estimates import probabilities
-from fastgof._model.problem import NO_COUNTS, Problem
 from fastgof._results import Estimate
-from fastgof._simulation.grid import fresh_seed, make_grid, read_seed
+from fastgof._simulation.plan import fresh_seed, make_plan, read_seed
 from fastgof._simulation.scenario import Scenario
 from fastgof._simulation.simulate import simulate
 
@@ -94,7 +93,7 @@ def sample_size(
     chosen = Scenario.named(scenario) if isinstance(scenario, str) else scenario
     if isinstance(chosen, Scenario) and chosen._population.fixed_rows:
         raise ValueError("the scenario's rows are fixed, so n cannot vary; set resample=True")
-    make_grid([chosen], n=max_n, keep=False, **settings)
+    make_plan([chosen], n=max_n, keep=False, **settings)
     seed = read_seed(rng)
     options: dict[str, Any] = {
         "rng": fresh_seed() if seed is None else seed,
@@ -124,9 +123,8 @@ def sample_size(
 def _approximate_n(scenario: Scenario, power: float, alpha: float, groups: Any, rule: str) -> float:
     """Where a noncentral chi-square has this power, given the misfit of an endless sample."""
     population = scenario._population
-    (draw, trials), (centre, basis, (beta, _), _) = population.expected(), population.model
-    problem = Problem(draw.columns, centre, basis, np.empty(0, np.uint8), NO_COUNTS, draw.offset)
-    p = probabilities(problem.log_odds(beta), 1)
+    (draw, trials), model = population.expected(), population.model
+    p = probabilities(model.problem(draw).log_odds(model.start.beta), 1)
     options = {"groups": groups, "rule": rule, "sample": scenario.sample, "method": "chi2"}
     try:
         limit = hosmer_lemeshow(draw.outcome, p, trials=trials, **options)

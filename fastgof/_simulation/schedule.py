@@ -3,7 +3,6 @@
 A replicate depends only on its index, so batches are free to grow or shrink with the pace.
 """
 
-import os
 import sys
 import time
 from collections import deque
@@ -13,7 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from fastgof._simulation.cell import Cell
+from fastgof._resources import usable_cores
+from fastgof._simulation.experiment import Experiment
 from fastgof._simulation.tally import Tally
 
 _LOCAL_BATCH_SECONDS = 0.1  # short, so that Ctrl-C is prompt
@@ -37,7 +37,7 @@ def workers_for(executor: Any, threads: int) -> Iterator[Workers]:
             executor.get_executor(pure=False).submit, 3 * count + 1, _REMOTE_BATCH_SECONDS
         )
     elif executor is not None:
-        count = getattr(executor, "_max_workers", None) or os.cpu_count() or 1
+        count = getattr(executor, "_max_workers", None) or usable_cores()
         yield Workers(executor.submit, 3 * count, _REMOTE_BATCH_SECONDS)
     elif threads == 1:
         yield Workers(_call_now, 1, _LOCAL_BATCH_SECONDS)
@@ -57,11 +57,11 @@ def check_executor(executor: Any) -> None:
 
 
 def run_batches(
-    cells: Sequence[Cell], done: Sequence[int], replications: int, workers: Workers
+    experiments: Sequence[Experiment], done: Sequence[int], replications: int, workers: Workers
 ) -> Iterator[tuple[int, Tally]]:
-    """Yield each cell's position with the tally of its next replicates, until all are done."""
+    """Yield an experiment's position with the tally of its next replicates, until all are done."""
     pending: deque[tuple[int, Any]] = deque()
-    seconds_each = [cell.guess_seconds() for cell in cells]
+    seconds_each = [experiment.guess_seconds() for experiment in experiments]
 
     def collect() -> tuple[int, Tally]:
         position, future = pending[0]
@@ -71,14 +71,14 @@ def run_batches(
         return position, tally
 
     try:
-        for position, cell in enumerate(cells):
+        for position, experiment in enumerate(experiments):
             start = done[position]
             while start < replications:
                 # Batches shrink toward the end, so that the workers finish together.
                 share = (replications - start) * seconds_each[position] / workers.in_flight
                 seconds = min(workers.batch_seconds, max(share, _SHORTEST_BATCH_SECONDS))
                 stop = min(replications, start + max(1, int(seconds / seconds_each[position])))
-                pending.append((position, workers.submit(_run_timed, cell, start, stop)))
+                pending.append((position, workers.submit(_run_timed, experiment, start, stop)))
                 start = stop
                 if len(pending) >= workers.in_flight:
                     yield collect()
@@ -107,9 +107,9 @@ def progress_bar(total: int, done: int, shown: bool | None) -> Iterator[Callable
         yield bar.update
 
 
-def _run_timed(cell: Cell, start: int, stop: int) -> tuple[Tally, float]:
+def _run_timed(experiment: Experiment, start: int, stop: int) -> tuple[Tally, float]:
     began = time.perf_counter()
-    return cell.run(start, stop), time.perf_counter() - began
+    return experiment.run(start, stop), time.perf_counter() - began
 
 
 def _call_now(function: Callable[..., Any], *arguments: Any) -> Future[Any]:

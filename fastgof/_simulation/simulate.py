@@ -1,6 +1,7 @@
 """`simulate`: the size and power of goodness-of-fit tests."""
 
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -8,9 +9,9 @@ from typing import Any
 from fastgof._data.limits import MAX_REPLICATIONS
 from fastgof._data.options import check_whole
 from fastgof._kernels.threads import thread_count
-from fastgof._simulation.cell import Cell
 from fastgof._simulation.checkpoint import Checkpoint
-from fastgof._simulation.grid import fresh_seed, make_grid, read_seed
+from fastgof._simulation.experiment import Experiment
+from fastgof._simulation.plan import fresh_seed, make_plan, read_seed
 from fastgof._simulation.schedule import (
     Workers,
     check_executor,
@@ -87,14 +88,16 @@ def simulate(
     replications = check_whole("replications", replications, 1, MAX_REPLICATIONS)
     seed = read_seed(rng)
     check_executor(executor)
-    grid = make_grid(scenarios, n=n, groups=groups, rule=rule, tests=tests, alpha=alpha, keep=keep)
-    threads = grid.default_threads() if threads is None else thread_count(threads)
-    tallies, description = grid.empty_tallies(), grid.describe()
+    plan = make_plan(scenarios, n=n, groups=groups, rule=rule, tests=tests, alpha=alpha, keep=keep)
+    threads = plan.default_threads() if threads is None else thread_count(threads)
+    tallies, description = plan.empty_tallies(), plan.describe()
     store = None if checkpoint is None else Checkpoint(checkpoint, description)
     if store:
         seed = store.restore(tallies, seed, replications)
     chosen = fresh_seed() if seed is None else seed
-    cells = grid.cells(chosen)
+    experiments = plan.experiments(chosen)
+    if store and store.has_old_rules:
+        _clear_mended(experiments, tallies, plan.empty_tallies())
 
     def save(*, now: bool) -> None:
         if store and (now or store.is_due):
@@ -103,21 +106,32 @@ def simulate(
     save(now=True)  # a file that cannot be written should fail before the work does
     try:
         with workers_for(executor, threads) as workers:
-            _fill(cells, tallies, replications, workers, progress, lambda: save(now=False))
+            _fill(experiments, tallies, replications, workers, progress, lambda: save(now=False))
     finally:
         save(now=True)
     return Study(
         scenarios=description["scenarios"],
         replications=replications,
         seed=chosen,
-        _cells=[replace(cell, procedures=()) for cell in cells],
-        _test_labels=[(test.name, test.groups, test.rule) for test in grid.procedures],
+        _experiments=[replace(experiment, procedures=()) for experiment in experiments],
+        _test_labels=[(test.name, test.groups, test.rule) for test in plan.procedures],
         _tallies=tallies,
     )
 
 
+def _clear_mended(experiments: list[Experiment], tallies: list[Tally], empty: list[Tally]) -> None:
+    for at, experiment in enumerate(experiments):
+        if experiment.was_mended and tallies[at].done:
+            tallies[at] = empty[at]
+            warnings.warn(
+                f"checkpoint: {experiment.scenario!r} at n = {experiment.n:,} is run again, as "
+                "fastgof 0.1.0 gave a one-coefficient model the wrong degrees of freedom",
+                stacklevel=3,
+            )
+
+
 def _fill(
-    cells: list[Cell],
+    experiments: list[Experiment],
     tallies: list[Tally],
     replications: int,
     workers: Workers,
@@ -125,9 +139,13 @@ def _fill(
     after_batch: Callable[[], None],
 ) -> None:
     done = [tally.done for tally in tallies]
-    rows_done = sum(cell.n * count for cell, count in zip(cells, done, strict=True))
-    with progress_bar(replications * sum(cell.n for cell in cells), rows_done, progress) as advance:
-        for position, batch in run_batches(cells, done, replications, workers):
+    rows_done = sum(
+        experiment.n * count for experiment, count in zip(experiments, done, strict=True)
+    )
+    with progress_bar(
+        replications * sum(experiment.n for experiment in experiments), rows_done, progress
+    ) as advance:
+        for position, batch in run_batches(experiments, done, replications, workers):
             tallies[position] += batch
-            advance(batch.done * cells[position].n)
+            advance(batch.done * experiments[position].n)
             after_batch()

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from fastgof._data.options import check_whole
 from fastgof._results import Reportable, data_frame, result, text_table
-from fastgof._simulation.cell import Cell
+from fastgof._simulation.experiment import Experiment
 from fastgof._simulation.replicate import Replicate
 from fastgof._simulation.tally import Tally
 
@@ -48,7 +48,7 @@ class Study(Reportable):
     scenarios: list[dict[str, Any]]
     replications: int
     seed: int
-    _cells: list[Cell]  # without their tests, which might not pickle
+    _experiments: list[Experiment]  # without their tests, which might not pickle
     _test_labels: list[tuple[str, int | str | None, str | None]]
     _tallies: list[Tally]
 
@@ -63,7 +63,7 @@ class Study(Reportable):
 
     @property
     def statistics(self) -> Any:
-        if not self._cells[0].keep:
+        if not self._experiments[0].keep:
             raise ValueError("the statistics were not kept; run simulate(..., keep=True)")
         labels = _frame([labels for labels, _, _, _ in self._tests()], _LABELS)
         table = labels.take(np.repeat(np.arange(len(labels)), self.replications))
@@ -78,10 +78,12 @@ class Study(Reportable):
     ) -> Replicate:
         """Draw one replicate again. Give `scenario` and `n` where the study has several."""
         index = check_whole("index", index, 0, self.replications - 1)
-        found = [c for c in self._cells if scenario in (None, c.scenario) and n in (None, c.n)]
+        found = [
+            c for c in self._experiments if scenario in (None, c.scenario) and n in (None, c.n)
+        ]
         if len(found) != 1:
-            names = list(dict.fromkeys(cell.scenario for cell in self._cells))
-            sizes = list(dict.fromkeys(cell.n for cell in self._cells))
+            names = list(dict.fromkeys(experiment.scenario for experiment in self._experiments))
+            sizes = list(dict.fromkeys(experiment.n for experiment in self._experiments))
             raise ValueError(f"choose one scenario= from {names} and one n= from {sizes}")
         return found[0].replicate(index)
 
@@ -104,16 +106,18 @@ class Study(Reportable):
             parts += ["Failed replicates, which the rates leave out:", text_table(causes, most=30)]
         return "\n\n".join(parts)
 
-    def _tests(self) -> Iterator[tuple[dict[str, Any], Cell, Tally, int]]:
-        for cell, tally in zip(self._cells, self._tallies, strict=True):
+    def _tests(self) -> Iterator[tuple[dict[str, Any], Experiment, Tally, int]]:
+        for experiment, tally in zip(self._experiments, self._tallies, strict=True):
             for at, test in enumerate(self._test_labels):
-                values = [cell.scenario, cell.n, *test]
-                yield dict(zip(_LABELS, values, strict=True)), cell, tally, at
+                values = [experiment.scenario, experiment.n, *test]
+                yield dict(zip(_LABELS, values, strict=True)), experiment, tally, at
 
     def _rates(self) -> Iterator[dict[str, Any]]:
-        for labels, cell, tally, at in self._tests():
+        for labels, experiment, tally, at in self._tests():
             failed = tally.failures[at].total()
-            for alpha, rejections in zip(cell.alphas, tally.rejections[at].tolist(), strict=True):
+            for alpha, rejections in zip(
+                experiment.alphas, tally.rejections[at].tolist(), strict=True
+            ):
                 rate = _proportion(rejections, tally.done - failed)
                 yield {
                     **labels,

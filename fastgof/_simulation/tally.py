@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-STATISTIC, DF, PVALUE = range(3)
+FIELDS = ("statistic", "df", "pvalue")  # of a result
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Tally:
     def record(self, results: NDArray[np.float64], alphas: tuple[float, ...]) -> None:
         """Count replicates, given by replicate, test and field. A failure has no p-value."""
         self.done += len(results)
-        self.rejections += (results[:, :, PVALUE, None] <= alphas).sum(axis=0)
+        self.rejections += (results[:, :, FIELDS.index("pvalue"), None] <= alphas).sum(axis=0)
         if self.keep:
             self.pieces.append(results)
 

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import gammaincinv
 
+from fastgof._batch.naming import check_batch, segment_names
 from fastgof._data.options import check_choice, check_whole
-from fastgof._report.segments import check_batch, segment_names
 from fastgof.plot._style import (
     BLUE,
     GREY,

@@ -9,8 +9,8 @@ from fastgof._kernels.jit import Floats, Matrix
 from fastgof._model.conditioning import independent
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.maximum import maximum
-from fastgof._model.nested import embedding
 from fastgof._model.solve import evaluate
+from fastgof._model.spanning import embedding
 from fastgof._model.unfitted import UnfittedModel
 
 MOST_SHORTFALL = 1.0  # of the deviance: every estimate is then within a standard error of the best

@@ -1,4 +1,4 @@
-"""Checks a study's settings, and lays out its cells."""
+"""Checks a study's settings, and lays out its experiments."""
 
 import secrets
 from collections.abc import Callable, Mapping
@@ -8,23 +8,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fastgof._data.limits import MAX_GROUPS, MAX_STUDY_ROWS
-from fastgof._data.options import check_choice, check_share, check_whole, seed_from
+from fastgof._data.limits import MAX_STUDY_ROWS
+from fastgof._data.options import check_choice, check_share, seed_from
 from fastgof._kernels.rules import RULES
 from fastgof._kernels.threads import thread_count
-from fastgof._simulation.cell import Cell
+from fastgof._measures.group_choice import check_groups
 from fastgof._simulation.covariates import blame
+from fastgof._simulation.experiment import Experiment
 from fastgof._simulation.procedures import Procedure, make_procedures
 from fastgof._simulation.scenario import Scenario
 from fastgof._simulation.tally import Tally
 
 T = TypeVar("T")
 
-_ROWS_PER_THREAD = 3000  # their compiled work takes about as long as a replicate spends in Python
-
 
 @dataclass(frozen=True)
-class Grid:
+class StudyPlan:
     """Each scenario under its name, with its sample sizes; and what is done to every replicate."""
 
     scenarios: dict[str, tuple[Scenario, list[int]]]
@@ -33,19 +32,17 @@ class Grid:
     keep: bool
 
     def default_threads(self) -> int:
-        """All the cores, unless the threads would share a user's function or queue for Python."""
-        cells, tests = self.cells(0), self.procedures
-        own_sampler = any(cell.population.covariates.calls_user_code for cell in cells)
-        if own_sampler or not all(test.is_library for test in tests):
-            return 1
-        if any(cell.is_compiled for cell in cells) or any(test.resamples for test in tests):
-            return thread_count(None)
-        return min(thread_count(None), 1 + max(cell.n for cell in cells) // _ROWS_PER_THREAD)
+        """All the cores, unless the threads would share a user's function."""
+        own_sampler = any(
+            s._population.covariates.calls_user_code for s, _ in self.scenarios.values()
+        )
+        own_test = any(procedure.measure is None for procedure in self.procedures)
+        return 1 if own_sampler or own_test else thread_count(None)
 
-    def cells(self, seed: int) -> list[Cell]:
+    def experiments(self, seed: int) -> list[Experiment]:
         shared = self.procedures, self.alphas, self.keep
         return [
-            Cell(name, scenario._population, n, scenario._seed(seed, n), *shared)
+            Experiment(name, scenario._population, n, scenario._seed(seed, n), *shared)
             for name, (scenario, sizes) in self.scenarios.items()
             for n in sizes
         ]
@@ -68,10 +65,10 @@ class Grid:
         }
 
 
-def make_grid(
+def make_plan(
     scenarios: Any, *, n: Any, groups: Any, rule: Any, tests: Any, alpha: Any, keep: bool
-) -> Grid:
-    counts, rules = _each("groups", groups, _check_groups), _each("rule", rule, _check_rule)
+) -> StudyPlan:
+    counts, rules = _each("groups", groups, check_groups), _each("rule", rule, _check_rule)
     alphas = _each("alpha", alpha, lambda value: check_share("alpha", value))
     listed = tests if isinstance(tests, Mapping) and tests else _listed("tests", tests)
     named = _by_name(scenarios)
@@ -88,7 +85,7 @@ def make_grid(
             planned[name] = scenario, _sizes(scenario, n)
             _check_applicable(scenario, procedures)
             _ = scenario._population.model  # fitted once, here, rather than by every worker
-    return Grid(planned, procedures, tuple(alphas), bool(keep))
+    return StudyPlan(planned, procedures, tuple(alphas), bool(keep))
 
 
 def read_seed(rng: Any) -> int | None:
@@ -115,14 +112,6 @@ def _listed(key: str, values: Any) -> list[Any]:
 
 def _each(key: str, values: Any, check: Callable[[Any], T]) -> list[T]:
     return list(dict.fromkeys(map(check, _listed(key, values))))
-
-
-def _check_groups(groups: Any) -> int | str:
-    if not isinstance(groups, str):
-        return check_whole("groups", groups, 2, MAX_GROUPS)
-    if groups != "paul":
-        raise ValueError(f'groups must be a whole number or "paul", not {groups!r}')
-    return "paul"
 
 
 def _check_rule(rule: Any) -> str:
@@ -154,7 +143,7 @@ def _sizes(scenario: Scenario, n: Any) -> list[int]:
 
 def _check_applicable(scenario: Scenario, procedures: tuple[Procedure, ...]) -> None:
     for procedure in procedures:
-        if scenario.sample == "validation" and procedure.takes == ("model",):
+        if scenario.sample == "validation" and procedure.needs_model:
             raise ValueError(
                 f"tests: {procedure.name} needs a model fitted to the rows that it tests, so it "
                 "does not apply to a validation sample; put it in a study of its own"

@@ -1,7 +1,7 @@
 """The one checked input of every measure: 0/1 outcomes, optional frequencies, and scores."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -20,21 +20,14 @@ from fastgof._data.labels import LabelError
 from fastgof._data.outcomes import Outcomes, read_outcomes
 from fastgof._errors import InputError, Row
 from fastgof._kernels.jit import Bytes, Floats, Ints
-from fastgof._kernels.scan import scan_scores, weighted_totals
-from fastgof._kernels.threads import CHUNK_ROWS, chunks, run, thread_count
+from fastgof._kernels.scan import Totals, total_rows, weighted_totals
+from fastgof._kernels.stacks import Rows
+from fastgof._kernels.threads import add_up, span, thread_count
 
 LEAST_CLUSTERS = 5
 
 
-class Scan(NamedTuple):
-    expected: float  # the sum of p
-    variance: float  # the sum of p(1 - p)
-    missing: float
-    outside: float
-    impossible: float  # events at p = 0, and non-events at p = 1
-
-
-class Sample:
+class CheckedRows:
     """Rows for the kernels. A row of events and trials becomes two: its events, then the rest.
 
     Outcomes and weights are checked. Reading the scores takes a pass, so they are checked by
@@ -47,40 +40,47 @@ class Sample:
         self.outcomes, self.name, self.threads = outcomes, name, threads
         self.y, self.weights, self.scores = outcomes.y, outcomes.weights, scores
         self._rows = scores.size
-        self._scan: Scan | None = None
+        self._scan: Totals | None = None
         if outcomes.trials.size:
             self.y = np.repeat(np.array([1, 0], np.uint8), scores.size)
             self.weights = np.concatenate([outcomes.events, outcomes.trials - outcomes.events])
             self.scores = np.concatenate([scores, scores])
 
     @classmethod
-    def of_rows(cls, y: Bytes, weights: Floats, p: Floats, threads: int | None) -> "Sample":
+    def of_rows(cls, y: Bytes, weights: Floats, p: Floats, threads: int | None) -> "CheckedRows":
         """For rows that we made ourselves, so that the outcomes and weights need no check."""
         return cls(Outcomes(y, weights, NO_FLOATS, NO_FLOATS), p, "p", threads)
 
     def part(self, rows: slice) -> tuple[Bytes, Floats, Floats]:
         return self.y[rows], self.weights[rows], self.scores[rows]
 
-    def add_up(self, piece: Callable[[slice], tuple[float, ...]]) -> tuple[float, ...]:
-        """The totals of some sums over each chunk of rows."""
-        if self.y.size <= CHUNK_ROWS:
-            return piece(slice(None))
-        return tuple(map(sum, zip(*run(piece, chunks(self.y.size), self.threads), strict=True)))
+    def rows_within(self, bounds: Ints) -> Rows:
+        return self.y, self.weights, self.scores, bounds
 
     def totals(self) -> tuple[float, float]:
         """The number of subjects, and of events."""
         if self.weights.size:
-            n, events = self.add_up(lambda rows: weighted_totals(self.y[rows], self.weights[rows]))
+            n, events = add_up(
+                lambda part: np.array(weighted_totals(*self.part(part)[:2])),
+                self.y.size,
+                self.threads,
+            ).tolist()
             return n, events
         return float(self.y.size), float(np.count_nonzero(self.y))
 
     @property
-    def scan(self) -> Scan:
-        if self._scan is None and self.y.size <= CHUNK_ROWS:  # small calls feel each microsecond
-            self._scan = Scan(*scan_scores(self.y, self.weights, self.scores))
+    def scan(self) -> Totals:
         if self._scan is None:
-            self._scan = Scan(*self.add_up(lambda rows: scan_scores(*self.part(rows))))
+            sums = add_up(
+                lambda part: total_rows(self.rows_within(span(part))), self.y.size, self.threads
+            )
+            self._scan = Totals(*sums.ravel().tolist())
         return self._scan
+
+    @property
+    def scan_columns(self) -> Totals:
+        """The same, as the record of a stack of one."""
+        return Totals(*np.array(self.scan)[:, None])
 
     def input_row(self, row: int | np.intp) -> int:
         return self.outcomes.input_row(int(row) % self._rows)
@@ -121,7 +121,7 @@ class Sample:
         if self.scan.missing:
             raise missing_error(self.name, np.isnan(self.scores[: self._rows]))
 
-    def check_probabilities(self) -> None:
+    def check_range(self) -> None:
         self.check_scores()
         if self.scan.outside:
             row = ((self.scores < 0) | (self.scores > 1)).argmax()
@@ -134,11 +134,18 @@ class Sample:
                 + "turn log-odds into probabilities with scipy.special.expit",
                 code="not_probabilities",
             )
+
+    def check_probabilities(self) -> None:
+        self.check_range()
         if self.scan.variance == 0:
             raise ValueError(
                 f"{self.name} holds only 0 and 1, so these are predicted classes; pass predicted "
                 "probabilities, such as predict_proba(X)[:, 1]"
             )
+
+    @property
+    def is_scanned(self) -> bool:
+        return self._scan is not None
 
     def impossible_note(self) -> str:
         """Name the first outcome that its probability ruled out, if there is one."""
@@ -151,7 +158,7 @@ class Sample:
         return f"Row {self.input_row(row)} has {what}{more}, which the model calls impossible."
 
 
-def read_samples(
+def read_rows(
     y: Any,
     scores: Mapping[str, Any],
     *,
@@ -162,7 +169,7 @@ def read_samples(
     threads: int | None = None,
     fractional: bool = False,
     outcome: str = "y",
-) -> list[Sample]:
+) -> list[CheckedRows]:
     """A sample for each named column of scores, all on the same rows. `outcome` names `y`."""
     if threads is not None:
         thread_count(threads)
@@ -191,7 +198,9 @@ def read_samples(
                 "outcome comes first",
             ) from None
         raise
-    samples = [Sample(outcomes, outcomes.take(p), name, threads) for name, p in columns.items()]
+    samples = [
+        CheckedRows(outcomes, outcomes.take(p), name, threads) for name, p in columns.items()
+    ]
     for sample in samples:
         sample.precision = _precision(scores[sample.name], given[sample.name])
     return samples

@@ -1,10 +1,11 @@
 """Putting a sample in order of score, on threads."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fastgof._data.sample import Sample
+from fastgof._data.checked_rows import CheckedRows
 from fastgof._kernels.grid import probe_of
 from fastgof._kernels.jit import Floats, IntMatrix, Ints
 from fastgof._kernels.partition import (
@@ -14,8 +15,11 @@ from fastgof._kernels.partition import (
     scatter,
 )
 from fastgof._kernels.placements import place_rows
-from fastgof._kernels.sort import sorted_blocks
-from fastgof._kernels.threads import CHUNK_ROWS, chunks, run
+from fastgof._kernels.sort import sort_samples
+from fastgof._kernels.stacks import SortedRows
+from fastgof._kernels.threads import chunks, run, span
+
+T = TypeVar("T")
 
 SMALL_ROWS = 1 << 14  # up to here, one range in one thread is quickest
 PART_ROWS = 1 << 15
@@ -29,16 +33,19 @@ class Blocks(NamedTuple):
     events: Floats
     trials: Floats
 
+    def within(self, part: slice) -> SortedRows:
+        """A run of the blocks as a stack of one."""
+        return *self, span(part)
+
 
 class Places(NamedTuple):
-    """Each row's place in the sorted order, and the events and trials at each place.
+    """Each row's place in the sorted order, and a block for each place.
 
-    Tied rows share a place, which leaves some places empty.
+    Tied rows share a place, which leaves some blocks empty.
     """
 
     of_row: Ints
-    events: Floats
-    trials: Floats
+    blocks: Blocks
 
 
 class Scattered(NamedTuple):
@@ -62,12 +69,12 @@ class Scattered(NamedTuple):
         return [(first, min(first + size, self.ranges)) for first in range(0, self.ranges, size)]
 
 
-def scatter_sample(sample: Sample, loads: Floats) -> Scattered:
+def scatter_sample(sample: CheckedRows, loads: Floats) -> Scattered:
     """Arrange the rows by range, each carrying its entry of `loads` unless that is empty."""
     rows = sample.y.size
     count = 1 if rows <= SMALL_ROWS else min(MAX_PARTS, 4 + rows // PART_ROWS)
     partition = partition_for(probe_of(sample.scores, 256 + 32 * count), count)
-    parts = chunks(rows, min(CHUNK_ROWS, max(PART_ROWS, rows // 4 + 1)))
+    parts = max(chunks(rows), chunks(rows, max(PART_ROWS, rows // 4 + 1)), key=len)
     keys, moved = np.empty(rows, np.int64), np.empty(loads.size)
     bounds = np.empty((len(parts), SLOTS_PER_PART * partition[2].size + 1), np.int64)
 
@@ -82,11 +89,11 @@ def scatter_sample(sample: Sample, loads: Floats) -> Scattered:
     return Scattered(keys, moved, bounds)
 
 
-def order(sample: Sample) -> Blocks:
+def order(sample: CheckedRows) -> Blocks:
     """Sort a sample and pool its ties. Refuses missing scores."""
     if sample.y.size <= SMALL_ROWS:
         sample.check_scores()
-        return Blocks(*sorted_blocks(sample.y, sample.weights, sample.scores))
+        return Blocks(*sort_samples(sample.rows_within(span(slice(0, sample.y.size))))[:3])
     scattered = scatter_sample(sample, sample.weights)
     rows_before = scattered.rows_before()
     out = np.empty((3, sample.y.size))
@@ -106,15 +113,28 @@ def order(sample: Sample) -> Blocks:
     return Blocks(*(out[:, :end].copy() if 4 * end < out.shape[1] else out[:, :end]))
 
 
-def place(sample: Sample) -> Places:
+def summarise_in_order(sample: CheckedRows, summarise: Callable[[SortedRows], T]) -> list[T]:
+    """A summary of each run of ascending blocks, which are never all held at once."""
+    scattered = scatter_sample(sample, sample.weights)
+    rows_before = scattered.rows_before()
+
+    def of_run(ranges: tuple[int, int]) -> list[T]:
+        scores, events, trials = np.empty((3, rows_before[ranges[1]] - rows_before[ranges[0]]))
+        count = range_blocks(*scattered, ranges, (scores, events, trials))
+        return [summarise(Blocks(scores, events, trials).within(slice(0, count)))] if count else []
+
+    return [found for some in run(of_run, scattered.tasks(), sample.threads) for found in some]
+
+
+def place(sample: CheckedRows) -> Places:
     """Sort a sample, keeping track of its rows. Refuses missing scores."""
     rows = sample.y.size
     scattered = scatter_sample(sample, np.arange(1.0, rows + 1))
     rows_before = scattered.rows_before()
-    out = np.empty(rows, np.int64), np.zeros(rows), np.zeros(rows)
+    out = np.empty(rows, np.int64), np.empty(rows), np.zeros(rows), np.zeros(rows)
 
     def fill(ranges: tuple[int, int]) -> None:
         place_rows(scattered[:], ranges, rows_before[ranges[0]], sample.weights, out)
 
     run(fill, scattered.tasks(), sample.threads)
-    return Places(*out)
+    return Places(out[0], Blocks(*out[1:]))

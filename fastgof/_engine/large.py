@@ -1,0 +1,167 @@
+"""Stacks of one large sample, worked on in pieces: on threads, or in shards on disk or on Dask."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastgof._data.checked_rows import CheckedRows
+from fastgof._engine.groups import group_shards
+from fastgof._engine.ordering import Blocks, Places, order, place, summarise_in_order
+from fastgof._engine.ranks import Ranking, rank, wins_of
+from fastgof._engine.shards import Shard, Shards, SlicedShards, columns_of, size_of
+from fastgof._engine.stack import SmallStack, Stack, merged, once
+from fastgof._errors import InputError, Option
+from fastgof._kernels.jit import Floats, Ints, Matrix
+from fastgof._kernels.rules import VARIANCE, OutTables
+from fastgof._kernels.scan import Totals
+from fastgof._kernels.sort import sort_samples
+from fastgof._kernels.stacks import SortedRows
+from fastgof._kernels.threads import add_up, chunks, run, span
+
+T = TypeVar("T")
+
+SMALL_ROWS = 1 << 12  # up to here, a sort is the quickest way to groups
+ROWS_PER_GROUP = 32  # with fewer, nearly every bucket would hold a cut
+
+
+def stack_of(sample: CheckedRows) -> Stack:
+    """A stack of one, which checks its scores as it first reads them."""
+    if sample.y.size > SMALL_ROWS:
+        return LargeStack(sample)
+    return _OneSmall(sample)
+
+
+class _OneSmall(SmallStack):
+    def __init__(self, sample: CheckedRows) -> None:
+        super().__init__(sample.rows_within(np.array((0, sample.y.size))))
+        self.sample = sample
+
+    @once
+    def blocks(self) -> SortedRows:
+        self.sample.check_scores()
+        return sort_samples(self.rows)
+
+    def totals(self) -> Totals:
+        return self.sample.scan_columns
+
+
+class LargeStack(Stack):
+    """One sample in memory."""
+
+    def __init__(self, sample: CheckedRows) -> None:
+        super().__init__(1)
+        self.sample = sample
+        self.ordered: Blocks | None = None
+        self.places: Places | None = None
+
+    def add_up(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
+        return self._add_up(self.sample.scores, kernel, arguments)
+
+    def add_up_leads(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
+        assert isinstance(self.rival, LargeStack)
+        return self._add_up(self.wins() - self.rival.wins(), kernel, arguments)
+
+    def _add_up(self, values: Floats, kernel: Callable[..., Any], arguments: Any) -> Any:
+        y, weights, threads = self.sample.y, self.sample.weights, self.sample.threads
+        return add_up(
+            lambda at: kernel((y, weights, values, span(at)), *arguments), y.size, threads
+        )
+
+    def in_order(
+        self, kernel: Callable[[SortedRows], Matrix], record: type[T], then: Callable[[T, T], T]
+    ) -> T:
+        blocks = self.places.blocks if self.places else self.ordered
+        if blocks is None:
+            return merged(summarise_in_order(self.sample, kernel), record, then)
+        runs = map(blocks.within, chunks(blocks.scores.size))
+        return merged(run(kernel, runs, self.sample.threads), record, then)
+
+    def blocks(self) -> SortedRows:
+        self.ordered = self.ordered or order(self.sample)
+        return self.ordered.within(slice(0, self.ordered.scores.size))
+
+    @once
+    def wins(self) -> Floats:
+        self.places = place(self.sample)
+        return wins_of(self.places, self.sample.y, self.sample.threads)
+
+    def totals(self) -> Totals:
+        return self.sample.scan_columns
+
+    def _group(self, counts: Ints, rule: int, out: OutTables) -> None:
+        sample, size, groups = self.sample, self.sample.y.size, int(counts[0])
+        if self.ordered or rule == VARIANCE or size <= ROWS_PER_GROUP * groups:
+            sample.check_range()
+            return super()._group(counts, rule, out)
+        rows: Shard = {"y": sample.y, "weights": sample.weights, "p": sample.scores}
+        shards, threads = SlicedShards(rows, sample.threads, size), sample.threads
+        return group_shards(
+            shards, size, 2 * size, (groups, rule), out, sample.check_range, threads
+        )
+
+
+class ShardedStack(Stack):
+    """One sample of more rows than there is `room` for. Its score is the column "p".
+
+    To be compared, its shards also hold the other score as "rival". `cleanup` ends its shuffles.
+    """
+
+    def __init__(
+        self, shards: Shards, size: int, room: int, threads: int | None, cleanup: ExitStack
+    ) -> None:
+        super().__init__(1)
+        self.shards, self.size, self.room, self.threads = shards, size, room, threads
+        self.cleanup = cleanup
+
+    def add_up(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
+        return _add_up(self.shards, kernel, arguments)
+
+    def add_up_leads(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
+        # The rows go to their ranges under each score in turn, taking their first wins with them.
+        ranked = self._ranking().with_wins()
+        swapped = ranked.transform(lambda rows: _scored(rows, "rival") | {"own": rows["wins"]})
+        with swapped.keep() as kept, rank(kept, self.size, self.room, self.threads) as second:
+            leads = second.with_wins().transform(
+                lambda rows: rows | {"p": rows["own"] - rows["wins"]}
+            )
+            return _add_up(leads, kernel, arguments)
+
+    def in_order(
+        self, kernel: Callable[[SortedRows], Matrix], record: type[T], then: Callable[[T, T], T]
+    ) -> T:
+        return merged(self._ranking().summaries(kernel), record, then)
+
+    @once
+    def blocks(self) -> SortedRows:
+        if sum(self._ranking().summaries(lambda run: run[3][1] - run[3][0])) > self.room:
+            raise InputError(
+                "this measure needs all of a segment's distinct scores in memory; raise ",
+                Option("memory_limit"),
+                code="memory",
+            )
+        runs = self._ranking().summaries(
+            lambda run: [line[run[3][0] : run[3][1]].copy() for line in run[:3]]
+        )
+        blocks = Blocks(*map(np.concatenate, zip(*runs, strict=True)))
+        return blocks.within(slice(0, blocks.scores.size))
+
+    @once
+    def _ranking(self) -> Ranking:
+        return self.cleanup.enter_context(rank(self.shards, self.size, self.room, self.threads))
+
+    def _group(self, counts: Ints, rule: int, out: OutTables) -> None:
+        grouping = int(counts[0]), rule
+        group_shards(self.shards, self.size, self.room, grouping, out, bool, self.threads)
+
+
+def _add_up(shards: Shards, kernel: Callable[..., Any], arguments: Any) -> Any:
+    return shards.total(
+        lambda rows: kernel((*columns_of(rows), np.array((0, size_of(rows)))), *arguments)
+    )
+
+
+def _scored(rows: Shard, name: str) -> Shard:
+    """The outcomes and weights, with one other column as the score."""
+    return {key: rows[key] for key in ("y", "weights") if key in rows} | {"p": rows[name]}

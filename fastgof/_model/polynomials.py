@@ -1,0 +1,63 @@
+"""Regressions of a stack's outcomes on polynomials in the log-odds of its scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import Polynomial
+
+from fastgof._engine.stack import Stack, once
+from fastgof._kernels.jit import Bytes, Floats, Matrix, OutCube
+from fastgof._kernels.newton import SINGULAR
+from fastgof._kernels.polynomial import LogOddsSums, accumulate_powers, sum_log_odds
+from fastgof._model.fits import own_rate_loglik
+from fastgof._model.solve import Solutions, maximise, tolerance_for
+
+
+class LogOdds(NamedTuple):
+    """Of each sample's subjects with 0 < p < 1. A polynomial is in (log-odds - centre) / scale."""
+
+    sums: LogOddsSums
+    centre: Floats
+    scale: Floats
+
+    @property
+    def has_both(self) -> np.ndarray:
+        return np.asarray((self.sums.events > 0) & (self.sums.events < self.sums.n))
+
+    def curve(self, beta: Floats) -> Polynomial:
+        """The fitted log-odds against the given ones, for a stack of one."""
+        centre, scale = self.centre[0], self.scale[0]
+        domain = [centre - scale, centre + scale]
+        return Polynomial(beta, domain) + Polynomial([centre, scale], domain)
+
+
+@once
+def log_odds(stack: Stack) -> LogOdds:
+    sums = LogOddsSums(*stack.add_up(sum_log_odds))
+    centre = np.nan_to_num(sums.first / sums.variance)
+    spread = np.sqrt(np.fmax(sums.second / sums.variance - centre**2, 0))
+    return LogOdds(sums, centre, np.maximum(spread, 1e-7 * (1 + np.abs(centre))))
+
+
+@once
+def polynomial_fits(stack: Stack, degree: int) -> Solutions:
+    """The polynomials that are best added to each sample's log-odds."""
+    given = log_odds(stack)
+    sums, start = given.sums, np.zeros((stack.count, degree + 1))
+    # Scores that do worse than a constant are no place to start from.
+    wild = given.has_both & (sums.loglik < own_rate_loglik(sums.events, sums.n))
+    if wild.any():
+        level = np.log(sums.events / (sums.n - sums.events)) - given.centre
+        start[wild, :2] = np.c_[level, -given.scale][wild, : degree + 1]
+    return fit_powers(stack, start, given.has_both)
+
+
+def fit_powers(stack: Stack, start: Matrix, wanted: np.ndarray) -> Solutions:
+    """Fit the samples that are `wanted`, from polynomials of the degree of `start`."""
+    given = log_odds(stack)
+
+    def sums_at(beta: Matrix, done: Bytes) -> OutCube:
+        sums: OutCube = stack.add_up(accumulate_powers, given.centre, given.scale, beta, done)
+        return sums
+
+    return maximise(sums_at, start, tolerance_for(given.sums.n), status=SINGULAR * ~wanted)

@@ -1,0 +1,239 @@
+"""One scenario at one n: runs any range of its replicates, a stack at a time, and tallies them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastgof._data.checked_rows import CheckedRows
+from fastgof._data.columns import NO_FLOATS
+from fastgof._engine.large import stack_of
+from fastgof._engine.stack import EvenStack, Stack, paul_count
+from fastgof._errors import InputError
+from fastgof._kernels.jit import Ints, OutBytes
+from fastgof._kernels.newton import CONVERGED
+from fastgof._kernels.replicates import (
+    FITTED,
+    ONE_OUTCOME,
+    SEPARATED,
+    UNDECIDED,
+    Drawn,
+    replicate_seed,
+    run_replicates,
+)
+from fastgof._kernels.threads import chunks
+from fastgof._measures.belt import Belt
+from fastgof._measures.measure import Effect, Measure, finish_all, sums_of
+from fastgof._measures.scored import as_scored
+from fastgof._model.fits import Fits, Rank
+from fastgof._model.problem import Problem
+from fastgof._model.refitting import Room, fitted_rows, samples_per_stack
+from fastgof._model.solve import Solutions
+from fastgof._simulation.population import Population
+from fastgof._simulation.procedures import Procedure
+from fastgof._simulation.replicate import CAUSES, Replicate
+from fastgof._simulation.tally import FIELDS, Tally
+
+MAX_CELLS = 1 << 22  # rows times columns of a replicate; a larger one is worked on in chunks
+_FINISHED_AT_ONCE = 4096  # replicates
+_ROOM = Room()
+_PLAIN_CAUSES = {ONE_OUTCOME: CAUSES["one_outcome"], SEPARATED: CAUSES["separation"]}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """All that a worker needs, in a form that pickles."""
+
+    scenario: str
+    population: Population
+    n: int
+    seed: int
+    procedures: tuple[Procedure, ...]
+    alphas: tuple[float, ...]
+    keep: bool
+
+    def replicate(self, index: int) -> Replicate:
+        return Replicate(self.population, self.n, self.seed, index)
+
+    @property
+    def was_mended(self) -> bool:
+        """Whether 0.1.0 gave other results: it took one coefficient for a whole fitted line."""
+        return (
+            len(self.population.terms) == 1
+            and not self.population.is_validation
+            and any(
+                isinstance(test.measure, Belt) or getattr(test.measure, "method", "") == "chi2"
+                for test in self.procedures
+            )
+        )
+
+    def guess_seconds(self) -> float:
+        """A replicate's cost, until one has been timed. It is unknown for Python or a bootstrap."""
+        measures = [procedure.measure for procedure in self.procedures]
+        if any(m is None or getattr(m, "method", "") == "bootstrap" for m in measures):
+            return 1.0
+        return 1e-8 * self._cells * len(measures)
+
+    def run(self, start: int, stop: int) -> Tally:
+        tally = Tally.empty(len(self.procedures), len(self.alphas), keep=self.keep)
+        sample = "validation" if self.population.is_validation else "development"
+        found = enumerate(procedure.measure_for(sample) for procedure in self.procedures)
+        measures = {at: measure for at, measure in found if measure}
+        for first in range(start, stop, _FINISHED_AT_ONCE):
+            indexes = range(first, min(first + _FINISHED_AT_ONCE, stop))
+            results = np.full((len(indexes), len(self.procedures), len(FIELDS)), np.nan)
+            if measures:
+                self._run_measures(indexes, measures, results, tally.failures)
+            if len(measures) < len(self.procedures):
+                for index, line in zip(indexes, results, strict=True):
+                    self._call_functions(index, line, tally.failures)
+            tally.record(results, self.alphas)
+        return tally
+
+    @property
+    def _rows(self) -> int:
+        return self.n + (self.population.training_n or 0)
+
+    @property
+    def _cells(self) -> int:
+        return self._rows * (len(self.population.terms) + 1)
+
+    def _run_measures(
+        self,
+        indexes: range,
+        measures: dict[int, Measure],
+        results: Any,
+        failures: list[Counter[str]],
+    ) -> None:
+        positions, sums, unfitted = [], [], Counter[str]()
+        reads_fits = any(measure.reads_fits for measure in measures.values())
+        holds_rows = reads_fits or bool(self.population.covariates.samplers)
+        per_stack = samples_per_stack(self._rows, holds_rows * self.population.width)
+
+        def measure(stack: Stack, which: Ints) -> None:
+            stack.rngs = (which + self.seed % 2**63) & (2**63 - 1)
+            positions.append(which - indexes.start)
+            sums.append(sums_of([*measures.values()], stack))
+
+        for part in chunks(len(indexes), per_stack):
+            own = np.arange(indexes.start + part.start, indexes.start + part.stop)
+            stack, endings = self._stack(int(own[0]), own.size, holds_rows)
+            if stack:
+                measure(stack, own[endings == FITTED])
+            if not np.count_nonzero(endings):
+                continue
+            for ending, cause in _PLAIN_CAUSES.items():
+                unfitted[cause] += int(np.count_nonzero(endings == ending))
+            for index in own[endings == UNDECIDED].tolist():
+                try:
+                    stack = self._stack_of_one(index)
+                except ValueError as error:
+                    unfitted[_cause(error)] += 1
+                else:
+                    measure(stack, np.array([index]))
+        for at in measures:
+            failures[at] += unfitted
+        for at, figures in zip(
+            measures, finish_all([*measures.values()], sums) if sums else [], strict=False
+        ):
+            columns = figures.columns
+            values = np.stack([columns[field] for field in FIELDS], axis=1)
+            values[np.isnan(columns["pvalue"])] = np.nan
+            results[np.concatenate(positions), at] = values
+            causes = {
+                r.brief: int(n.sum())
+                for r, n in figures.reasons.items()
+                if r.effect is not Effect.NOTHING
+            }
+            failures[at] += Counter(causes)
+            failures[at] += Counter(
+                {"no p-value": int(np.isnan(columns["pvalue"]).sum()) - sum(causes.values())}
+            )
+
+    def _stack(self, first: int, count: int, holds_rows: bool) -> tuple[Stack | None, OutBytes]:
+        """The replicates that were fitted, if any, and how each of the `count` ended.
+
+        Only a stack that `holds_rows` keeps the model's columns, without which it is quicker.
+        """
+        population = self.population
+        if self._cells > MAX_CELLS:
+            return None, np.full(count, UNDECIDED, np.uint8)
+        search, trained = population.model.start.search(count), np.zeros(count, np.uint8)
+        if population.is_validation:
+            if population.coefficients is None:
+                trained = self._run(first, search, holds_rows, training=True)[1][-1]
+            search.status[:] = CONVERGED  # so that the fresh rows are only scored
+        problem, drawn = self._run(first, search, holds_rows, training=False)
+        endings = drawn[-1]
+        endings[endings == FITTED] = trained[endings == FITTED]
+        if endings.all():
+            return None, endings
+        stack = EvenStack(fitted_rows(drawn))
+        if not population.is_validation:
+            fits = Fits(problem, np.arange(count + 1) * self.n, search, population.has_intercept)
+            stack.fits = fits.only(endings == FITTED) if holds_rows else Rank(fits.rank)
+        return stack, endings
+
+    def _run(
+        self, first: int, search: Solutions, holds_rows: bool, *, training: bool
+    ) -> tuple[Problem, Drawn]:
+        population, seed, count = self.population, np.uint64(self.seed), len(search.beta)
+        covariates, program, model = population.covariates, population.program, population.model
+        n = (training and population.training_n) or self.n
+        lines, length = (
+            covariates.sampled_columns + population.width,
+            n * (count if holds_rows else 1),
+        )
+        frame = _ROOM.floats("frame", lines * length).reshape(lines, length)
+        for r in range(count if covariates.samplers else 0):
+            own_seed = int(replicate_seed(seed, first + r, training))
+            covariates.sample(own_seed, frame[:, r * n : (r + 1) * n])
+        drawn = _ROOM.stack(count, n)
+        problem = model.problem(population.split(frame[covariates.sampled_columns :]), drawn[0])
+        run_replicates(
+            (program.code, program.registers(), covariates.source),
+            (seed, first, training),
+            frame,
+            (problem.design, problem.offset),
+            model.start.method(n, population.has_offset, self._most_groups),
+            search[:],
+            drawn,
+        )
+        return problem, drawn
+
+    @property
+    def _most_groups(self) -> int:
+        counts = {getattr(procedure.measure, "groups", 0) for procedure in self.procedures}
+        paul = paul_count(self.n, self.n / 2) if "paul" in counts else 0
+        return int(max([paul, *counts - {"paul"}]))
+
+    def _stack_of_one(self, index: int) -> Stack:
+        """By the thorough fit, which raises if there is none."""
+        replicate = self.replicate(index)
+        if replicate.sample == "development":
+            stack = as_scored(replicate.model, None).stack
+        else:
+            stack = stack_of(CheckedRows.of_rows(replicate.y, NO_FLOATS, replicate.p, 1))
+        stack.most_groups = EvenStack.most_groups
+        return stack
+
+    def _call_functions(self, index: int, results: Any, failures: list[Counter[str]]) -> None:
+        replicate = self.replicate(index)
+        for at, procedure in enumerate(self.procedures):
+            if procedure.measure is None:
+                try:
+                    _ = replicate.y, replicate.p
+                    results[at] = procedure.apply(replicate, (self.seed + index) % 2**63)
+                except (ValueError, ArithmeticError) as error:
+                    failures[at][_cause(error)] += 1
+
+
+def _cause(error: Exception) -> str:
+    """Our own errors go by their code, and others by their first clause, less any numbers."""
+    if isinstance(error, InputError) and error.code != "input":
+        return CAUSES.get(error.code, error.code.replace("_", " "))
+    clause = re.split(r"[;\n]|\. ", str(error))[0]
+    cause = re.sub(r"(?<![\w.])-?\d[\d,]*\.?\d*(e[+-]?\d+)?", "#", clause)[:120].rstrip(". ")
+    return cause or type(error).__name__
