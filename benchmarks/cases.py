@@ -68,7 +68,7 @@ class Case:
 
     @property
     def options(self):
-        return {"weights": self.weights, "event": "dead" if self.outcome == "text" else None}
+        return {"frequencies": self.weights, "event": "dead" if self.outcome == "text" else None}
 
     @property
     def has_ties(self):

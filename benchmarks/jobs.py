@@ -57,7 +57,7 @@ ON_SCORES = {
     ]
 }
 ON_MODELS = {
-    "fit": lambda c: _slopes(fg.fit(*c.regression, weights=c.weights)),
+    "fit": lambda c: _slopes(fg.fit(*c.regression, frequencies=c.weights)),
     "fit_formula": lambda c: _slopes(fg.fit(*c.formula)),
     "fit_firth": lambda c: fg.fit(*c.regression, firth=True),
     "assess_model": lambda c: fg.assess(c.model).model.coef[1:],

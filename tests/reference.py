@@ -41,7 +41,7 @@ def case(name):
 
 def model(name, formula="formula", **options):
     spec = case(name)["model"]
-    columns = {key: spec[key] for key in ("trials", "weights", "offset")}
+    columns = {"trials": spec["trials"], "frequencies": spec["weights"], "offset": spec["offset"]}
     return fg.fit(spec[formula], pd.read_csv(path(case(name)["data"])), **columns, **options)
 
 

@@ -103,7 +103,7 @@ def test_probabilities_are_the_estimators_own_or_it_is_refused():
 def test_sample_weights_must_be_given_again():
     weights = 1 + 3 * DATA.y
     estimator = unpenalised().fit(X, DATA.y, sample_weight=weights)
-    assert fg.as_model(estimator, DATA.y, X, weights=weights).penalty is None
+    assert fg.as_model(estimator, DATA.y, X, frequencies=weights).penalty is None
     assert "weights" in fg.as_model(estimator, DATA.y, X).penalty
 
 

@@ -105,4 +105,4 @@ def test_reversed_and_vanishing_scores():
     assert "wrong way" in reversed_
     assert "p <= " in reversed_
     for tiny in (p * 1e-45, np.arange(1, 101) * 5e-324):
-        assert "There is evidence of poor" in fg.assess(y, tiny, weights=[300] * 100).conclusion
+        assert "There is evidence of poor" in fg.assess(y, tiny, frequencies=[300] * 100).conclusion

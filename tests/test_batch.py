@@ -91,7 +91,7 @@ def test_thin_segments_equal_the_single_calls():
 
 @pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize(
-    "data", [{"weights": "w"}, {"trials": "m"}, {"trials": "m", "weights": "w"}]
+    "data", [{"frequencies": "w"}, {"trials": "m"}, {"trials": "m", "frequencies": "w"}]
 )
 def test_weights_and_trials_equal_the_single_calls(data):
     rng, frame = np.random.default_rng(1), cohort(3000).dropna()
@@ -117,7 +117,7 @@ def test_segments_larger_than_memory_equal_the_single_calls(kind, rule):
     frame["site"] = frame["site"].where(frame["site"] > "H5", "big")
     frame["old"] = HARD_SCORES[kind](frame["old"].to_numpy(), rng)
     frame["w"] = rng.integers(0, 3, len(frame))
-    data = {"weights": "w"} if rule == "sas" else {}
+    data = {"frequencies": "w"} if rule == "sas" else {}
     assert_rows_equal_single_calls(frame, {"rule": rule}, data, memory_limit="1MB")
 
 
@@ -267,9 +267,9 @@ def test_an_event_label_may_be_absent_from_some_chunks(tmp_path):
         ({"y": ["no", "yes", "no"]}, {}, "labels 'no', 'yes'; .* event="),
         ({"y": ["a", "b", "c"]}, {"event": "a"}, "two labels"),
         ({"y": ["a", "b", "a"]}, {"event": "c"}, "not among the labels"),
-        ({"w": [1, -1, 1]}, {"weights": "w"}, "not negative, but the row with index 1"),
-        ({"w": [1, 0.5, 1]}, {"weights": "w"}, "whole numbers"),
-        ({"w": [0, 0, 0]}, {"weights": "w"}, "no subjects"),
+        ({"w": [1, -1, 1]}, {"frequencies": "w"}, "not negative, but the row with index 1"),
+        ({"w": [1, 0.5, 1]}, {"frequencies": "w"}, "whole numbers"),
+        ({"w": [0, 0, 0]}, {"frequencies": "w"}, "no subjects"),
         ({"y": [], "p": []}, {}, "no rows"),
         ({"ward": 1}, {"by": "wrd"}, "did you mean 'ward'"),
         ({}, {"measures": ["roc"]}, "measures must be one of"),

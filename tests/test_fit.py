@@ -55,7 +55,7 @@ def test_layouts_agree():
     y, twice, weights = np.repeat([1, 0], 4), np.r_[x, x], np.r_[events, 10 - events]
     models = [
         fg.fit(y.repeat(weights), twice.repeat(weights)),
-        fg.fit(y, twice, weights=weights),
+        fg.fit(y, twice, frequencies=weights),
         fg.fit(events, x, trials=[10] * 4),
         fg.fit("e/t ~ x", {"e": events, "t": [10] * 4, "x": x}),
     ]

@@ -82,7 +82,7 @@ def test_no_intercept_means_the_same_either_way():
 
 
 def test_a_level_with_no_subjects_is_not_the_reference():
-    model = fg.fit("y ~ unit", DATA, weights=(DATA["unit"] != "a") * 1)
+    model = fg.fit("y ~ unit", DATA, frequencies=(DATA["unit"] != "a") * 1)
     as_rows = fg.fit("y ~ unit", DATA.query("unit != 'a'"))
     assert model.table["coef"].dropna().to_dict() == pytest.approx(as_rows.table["coef"].to_dict())
     with pytest.raises(ValueError, match="could not determine"):

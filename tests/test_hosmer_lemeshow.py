@@ -48,7 +48,7 @@ def test_layout_order_and_rounding_noise_change_nothing(kind, rule):
     noisy = (twice[rows] * (1 + rng.integers(-2, 3, rows.size) * 2.0**-52)).clip(0, 1)
     for table, _ in [
         table_of(events, p, trials=trials, rule=rule),
-        table_of(y, twice, weights=weights, rule=rule),
+        table_of(y, twice, frequencies=weights, rule=rule),
         table_of(y[rows], noisy, rule=rule),
     ]:
         assert_allclose(table, expected, rtol=1e-12)
@@ -151,7 +151,7 @@ def test_tails_far_below_the_smallest_float():
         exact = -half + math.log(1 + half + half**2 / 2 + half**3 / 6)
         assert chi2_tail(np.array([statistic]), 8)[1][0] == pytest.approx(exact, rel=1e-13)
     y, p = samples.golden()
-    test = fg.hosmer_lemeshow(1 - y, p, weights=np.full(100, 100))
+    test = fg.hosmer_lemeshow(1 - y, p, frequencies=np.full(100, 100))
     assert test.pvalue == 0
     assert -1e5 < test.log_pvalue < -710
     assert "e-" in test.summary()
@@ -185,7 +185,7 @@ def test_result_prints_pickles_and_tabulates():
         ({"sample": "test"}, "sample must be one of"),
         ({"method": "exact"}, "method must be one of"),
         ({"threads": 0}, "threads must be"),
-        ({"weights": np.full(100, 0.5)}, "whole numbers"),
+        ({"frequencies": np.full(100, 0.5)}, "whole numbers"),
     ],
 )
 def test_bad_options(options, message):

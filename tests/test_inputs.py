@@ -39,7 +39,7 @@ NULLABLE = {name: make for name, make in CONTAINERS.items() if name not in ("str
 
 @pytest.mark.parametrize("make", CONTAINERS.values(), ids=CONTAINERS)
 def test_containers(make):
-    assert fg.auc(make(Y), make(P), weights=make([1, 1, 3, 1, 1, 1])) == pytest.approx(0.8)
+    assert fg.auc(make(Y), make(P), frequencies=make([1, 1, 3, 1, 1, 1])) == pytest.approx(0.8)
     assert fg.auc(make([bool(y) for y in Y]), make(P)) == pytest.approx(8 / 9)
     assert fg.auc(make(TEXT), make(P), event="yes") == pytest.approx(8 / 9)
     assert fg.auc(make(Y), make(P), event=0) == pytest.approx(1 / 9)
@@ -56,7 +56,7 @@ def test_missing_values(make):
         (first_missing(Y), P, {}),
         (first_missing([bool(y) for y in Y]), P, {}),
         (first_missing(TEXT), P, {"event": "yes"}),
-        (Y, P, {"weights": first_missing([1] * 6)}),
+        (Y, P, {"frequencies": first_missing([1] * 6)}),
         (Y, P, {"trials": first_missing([1] * 6)}),
     ]:
         with pytest.raises(ValueError, match=r'first in row 0.*missing="drop"'):
@@ -102,10 +102,10 @@ def test_float_scores_are_not_copied(make):
         (Y, list(map(str, P)), {}, "text"),
         (Y, np.array(P) * 1j, {}, "real numbers"),
         (Y, 2**60 + np.arange(6), {}, r"beyond 2\*\*53"),
-        (Y, P, {"weights": [1, 1, -3, 1, 1, 1]}, "row 2 is -3"),
-        (Y, P, {"weights": [1, 1, np.inf, 1, 1, 1]}, "must be finite"),
-        (Y, P, {"weights": [0] * 6}, "no subjects"),
-        (Y, P, {"weights": [1e300] * 6}, "the limit is"),
+        (Y, P, {"frequencies": [1, 1, -3, 1, 1, 1]}, "row 2 is -3"),
+        (Y, P, {"frequencies": [1, 1, np.inf, 1, 1, 1]}, "must be finite"),
+        (Y, P, {"frequencies": [0] * 6}, "no subjects"),
+        (Y, P, {"frequencies": [1e300] * 6}, "the limit is"),
         (Y, P, {"trials": [1, 1, 0, 1, 1, 1]}, "row 2 has 1 in 0"),
         (Y, P, {"trials": [1] * 6, "event": 1}, "does not go with trials"),
         (Y, P, {"missing": "ignore"}, "missing must be one of"),

@@ -74,7 +74,7 @@ def table(request):
     return {
         "rows": (y[rows], p[pattern[rows]], X[pattern[rows]], {}),
         "counts": (events, p, X, {"trials": trials}),
-        "weights": (y, p[pattern], X[pattern], {"weights": weights}),
+        "weights": (y, p[pattern], X[pattern], {"frequencies": weights}),
     }
 
 
@@ -125,9 +125,11 @@ def test_bad_input_is_refused_everywhere(name, table):
         (y, np.ma.array(p, mask=first), {}, "missing"),
         (y, p[1:], {}, "rows but"),
         (pd.Series(y), pd.Series(p)[::-1], {}, "indexes"),
-        (y, p, {"weights": np.where(first, -1, 1)}, "negative"),
+        (y, p, {"frequencies": np.where(first, -1, 1)}, "negative"),
         (y[:0], p[:0], {}, "empty"),
     ]
+    if name not in ("auc", "roc_curve", "pseudo_r2"):
+        cases += [(y, p, {"weights": np.ones(y.size)}, "frequencies=.*\n.*sampling_weights=")]
     if FIRST_TWO.get(name) == ["y", "p"]:
         cases += [
             (y, p - 0.5, {}, "expit"),
@@ -147,12 +149,12 @@ def test_bad_input_is_refused_everywhere(name, table):
 @pytest.mark.usefixtures("either_path")
 def test_eight_threads_at_once_agree_and_leave_the_inputs_alone(table):
     y, p, X, options = table["weights"]
-    inputs = y.astype(np.uint8), p, X, options["weights"].astype(float)
+    inputs = y.astype(np.uint8), p, X, options["frequencies"].astype(float)
     before, (y, p, X, weights) = pickle.dumps(inputs), inputs
-    shared = fg.fit(y, X, weights=weights)
+    shared = fg.fit(y, X, frequencies=weights)
 
     def everything(_):
-        results = [measure(y, p, weights=weights) for measure in ON_SCORES.values()]
+        results = [measure(y, p, frequencies=weights) for measure in ON_SCORES.values()]
         results += [measure(shared) for measure in ON_MODELS.values()]
         return np.concatenate([numbers(pickle.loads(pickle.dumps(result))) for result in results])
 

@@ -138,7 +138,7 @@ def test_compare_models():
 
 def test_full_likelihood_with_weighted_trials():
     events, trials, weights = np.array([[2, 5, 4, 8], [10, 9, 8, 12], [1, 3, 0, 2]])
-    model = fg.fit(events, np.arange(4), trials=trials, weights=weights)
+    model = fg.fit(events, np.arange(4), trials=trials, frequencies=weights)
     expected = weights @ stats.binom.logpmf(events, trials, model.fitted)
     assert model.loglik_binomial == pytest.approx(expected)
 

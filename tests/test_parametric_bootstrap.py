@@ -38,7 +38,7 @@ def test_it_matches_complete_enumeration(layout, exact_pvalue, monkeypatch):
     if layout == "counts":
         model = fg.fit(EVENTS, X, trials=TRIALS)
     elif layout == "weights":
-        model = fg.fit(y, x, weights=weights)
+        model = fg.fit(y, x, frequencies=weights)
     else:
         model = fg.fit(y.repeat(weights), x.repeat(weights))
     resamples = 50_000 if layout == "rows" else 2500

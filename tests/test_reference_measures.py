@@ -100,12 +100,12 @@ def test_in_sample_calibration(name):
 def test_validation(name):
     expected, spec = block(name, "validation"), reference.case(name)["model"]
     data = pd.read_csv(reference.path(reference.case(name)["data"]))
-    columns = {key: spec[key] for key in ("trials", "weights", "offset")}
+    columns = {"trials": spec["trials"], "frequencies": spec["weights"], "offset": spec["offset"]}
     held_out = data.iloc[1::2]
     p = fg.fit(spec["formula"], data.iloc[::2], **columns).predict(held_out)
     assert_allclose(p, expected["train"]["predicted"], rtol=1e-8)
     y = held_out[spec["response"]]
-    layout = {key: held_out[spec[key]] for key in ("trials", "weights") if spec[key]}
+    layout = {key: held_out[name] for key, name in columns.items() if name and key != "offset"}
     measures = same_scored_measures(expected, y, p, sample="validation", **layout)
     line, rms = expected["recalibration"], expected["val_prob"]
     for key in ("intercept", "slope", "in_the_large"):

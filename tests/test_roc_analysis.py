@@ -98,7 +98,7 @@ def test_too_few_clusters_are_refused():
     with pytest.raises(ValueError, match="at least 5 labels"):
         fg.auc_interval(y, p, method="bootstrap", cluster=np.arange(100) % 2)
     with pytest.raises(ValueError, match="but has 3"):
-        fg.calibration(y, p, cluster=np.arange(100) // 17, weights=np.arange(100) < 51)
+        fg.calibration(y, p, cluster=np.arange(100) // 17, frequencies=np.arange(100) < 51)
 
 
 CONTAINERS = {

@@ -10,6 +10,7 @@ from fastgof._batch.segments import Progress, measure_on_cluster, measure_source
 from fastgof._data.files import FileSource, is_path
 from fastgof._data.files.file import FileOptions
 from fastgof._data.frames import frame_source, is_dask
+from fastgof._data.outcomes import refuse_plain_weights
 from fastgof._engine.cluster import active_client
 from fastgof._errors import InputError, Option
 from fastgof._kernels.threads import thread_count
@@ -31,7 +32,7 @@ def assess_batch(
     sample: str | None = None,
     method: str = "auto",
     trials: str | None = None,
-    weights: str | None = None,
+    frequencies: str | None = None,
     event: Any = None,
     missing: str = "raise",
     delimiter: str | None = None,
@@ -41,6 +42,7 @@ def assess_batch(
     memory_limit: int | str | None = None,
     progress: bool | None = None,
     threads: int | None = None,
+    weights: None = None,
 ) -> Any:
     """Assess one or more scores in every segment of a table, however large.
 
@@ -69,7 +71,7 @@ def assess_batch(
     confidence_level : float
     groups, rule, sample, method
         As in `hosmer_lemeshow`, for each segment.
-    trials, weights : str, optional
+    trials, frequencies : str, optional
         Columns of trials, or of frequencies.
     event : optional
         The outcome's label for an event, unless it is 0/1 or boolean.
@@ -84,6 +86,8 @@ def assess_batch(
         Show rows read on standard error. By default, on a terminal, once a run has taken a while.
     threads : int, optional
         By default every core; on a Dask cluster, one for each task.
+    weights
+        Refused, as in `fit`.
 
     Returns
     -------
@@ -102,6 +106,7 @@ def assess_batch(
     0    A   957  0.83       0.82     ok
     1    B  1043  0.84       0.97     ok
     """
+    refuse_plain_weights(weights)
     on_cluster = is_dask(source) and active_client() is not None
     names = column_names("scores", scores)
     plan = Plan(
@@ -109,7 +114,7 @@ def assess_batch(
         scores=names,
         by=column_names("by", by),
         trials=trials,
-        weights=weights,
+        frequencies=frequencies,
         event=event,
         missing=missing,
         measures=choose_measures(measures, len(names)),

@@ -37,7 +37,7 @@ class Plan:
     scores: tuple[str, ...]
     by: tuple[str, ...]
     trials: str | None
-    weights: str | None
+    frequencies: str | None
     event: Any
     missing: str
     measures: tuple[str, ...]
@@ -59,7 +59,7 @@ class Plan:
             if measure.needs_fit:
                 what = Option("method", self.method) if name == "hl" else name
                 raise InputError(what, " needs a fitted model, not scores", code="needs_a_model")
-        for argument in ("outcome", "trials", "weights"):
+        for argument in ("outcome", "trials", "frequencies"):
             if not isinstance(name := getattr(self, argument), str | int | None):
                 raise ValueError(f"{argument} must name one column, not be {name!r:.40}")
         if not self.scores:
@@ -72,7 +72,7 @@ class Plan:
     def columns(self) -> Columns:
         numbers = [
             *self.scores,
-            *(name for name in (self.trials, self.weights) if name is not None),
+            *(name for name in (self.trials, self.frequencies) if name is not None),
         ]
         labels = [*self.by]
         (numbers if self.event is None else labels).insert(0, self.outcome)

@@ -60,7 +60,7 @@ def _check(chunk: Chunk, plan: Plan) -> tuple[Shard, ChunkCounts]:
         samples = _samples(columns, plan)
     rows: Shard = {"y": samples[0].y} | {f"p{j}": s.scores for j, s in enumerate(samples)}
     copies = samples[0].y.size // max(1, complete.sum())
-    if plan.trials is not None or plan.weights is not None:
+    if plan.trials is not None or plan.frequencies is not None:
         rows["weights"] = samples[0].weights
     if keys:
         rows["segment"] = codes if copies == 1 else np.tile(codes, copies)
@@ -101,7 +101,7 @@ def _gaps(columns: dict[str, NDArray[Any]], chunk: Chunk, plan: Plan) -> Mask | 
 def _samples(columns: dict[str, NDArray[Any]], plan: Plan) -> list[CheckedRows]:
     y = columns[plan.outcome]
     trials, weights = (
-        None if name is None else columns[name] for name in (plan.trials, plan.weights)
+        None if name is None else columns[name] for name in (plan.trials, plan.frequencies)
     )
     if not y.size or _counts_nobody(y, trials, weights):
         nobody = Outcomes(np.empty(0, np.uint8), NO_FLOATS, NO_FLOATS, NO_FLOATS)
@@ -111,7 +111,7 @@ def _samples(columns: dict[str, NDArray[Any]], plan: Plan) -> list[CheckedRows]:
             y,
             {},
             trials=trials,
-            weights=weights,
+            frequencies=weights,
             event=None,
             missing="raise",
             threads=1,

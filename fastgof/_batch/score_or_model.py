@@ -14,7 +14,7 @@ from fastgof._measures.scored import Scored
 from fastgof._model.fit import fit
 from fastgof._model.fitted import LogisticFit
 
-_NAMING_COLUMNS = ("trials", "weights", "offset")
+_NAMING_COLUMNS = ("trials", "frequencies", "offset")
 
 
 def read_scored(source: RowSource, outcome: str, score: str, **options: Any) -> Scored:

@@ -85,7 +85,7 @@ def _measure(
     columns: Callable[[list[str]], Shards], segments: Segments, final: Any, plan: Plan
 ) -> Results:
     results, count = Results(segments, plan), len(plan.scores)
-    is_weighted = plan.trials is not None or plan.weights is not None
+    is_weighted = plan.trials is not None or plan.frequencies is not None
     shared = ["y", *["weights"] * is_weighted, *["segment"] * bool(plan.by)]
     for first in range(0, count, SCORES_AT_ONCE):
         scores = range(first, min(first + SCORES_AT_ONCE, count))

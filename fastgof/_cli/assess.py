@@ -22,7 +22,7 @@ table, with a row for each segment and score. A formula can run code, as in R; a
 """
 
 _FILE_OPTIONS = ("delimiter", "decimal", "encoding", "sheet")
-_DATA_OPTIONS = ("trials", "weights", "event", "missing", "threads")
+_DATA_OPTIONS = ("trials", "frequencies", "event", "missing", "threads")
 _TEST_OPTIONS = ("groups", "rule", "sample", "method", "confidence_level")
 _BATCH_OPTIONS = ("by", "measures", "adjust", "memory_limit")
 _NOTES_SHOWN = 10
@@ -46,7 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the data").add_argument
     add("--event", metavar="LABEL", help="the outcome that is the event, unless 0/1 or TRUE/FALSE")
     add("--trials", metavar="COL", help="the column of trials, if the outcome counts events")
-    add("--weights", metavar="COL", help="the column of frequencies")
+    add("--frequencies", metavar="COL", help="how many identical subjects each row stands for")
+    add("--weights", help=argparse.SUPPRESS)
     add("--offset", metavar="COL", help="with --formula: the column of offsets")
     add("--missing", choices=["raise", "drop"], help="rows with missing values (default: raise)")
 
@@ -84,6 +85,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> object:
+    from fastgof._data.outcomes import refuse_plain_weights
+
+    refuse_plain_weights(args.weights)
     if args.formula is not None:
         _refuse(args, ("outcome", "score", *_BATCH_OPTIONS), "--formula")
         assess = _assess_formula

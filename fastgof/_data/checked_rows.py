@@ -17,7 +17,7 @@ from fastgof._data.columns import (
     missing_error,
 )
 from fastgof._data.labels import LabelError
-from fastgof._data.outcomes import Outcomes, read_outcomes
+from fastgof._data.outcomes import Outcomes, read_outcomes, refuse_plain_weights
 from fastgof._errors import InputError, Row
 from fastgof._kernels.jit import Bytes, Floats, Ints
 from fastgof._kernels.scan import Totals, total_rows, weighted_totals
@@ -163,6 +163,7 @@ def read_rows(
     scores: Mapping[str, Any],
     *,
     trials: Any = None,
+    frequencies: Any = None,
     weights: Any = None,
     event: Any = None,
     missing: str = "raise",
@@ -173,7 +174,10 @@ def read_rows(
     """A sample for each named column of scores, all on the same rows. `outcome` names `y`."""
     if threads is not None:
         thread_count(threads)
-    check_aligned({outcome: y, **scores, "trials": trials, "weights": weights})
+    if not fractional:
+        refuse_plain_weights(weights)
+    counts = {"trials": trials, "frequencies": frequencies, "weights": weights}
+    check_aligned({outcome: y, **scores, **counts})
     given = {name: as_column(name, values) for name, values in scores.items()}
     columns = {name: as_floats(name, values, threads) for name, values in given.items()}
     gaps = {name: np.isnan(p) for name, p in columns.items()} if missing == "drop" else {}
@@ -181,13 +185,11 @@ def read_rows(
         outcomes = read_outcomes(
             y,
             gaps,
-            trials=trials,
-            weights=weights,
             event=event,
             missing=missing,
             threads=threads,
-            fractional=fractional,
             name=outcome,
+            **counts,
         )
     except LabelError as error:
         name, p = next(iter(columns.items()))

@@ -11,7 +11,7 @@ from fastgof._data.columns import NO_FLOATS, Mask, as_floats, index_of, missing_
 from fastgof._data.labels import as_binary, check_event
 from fastgof._data.limits import MAX_TOTAL_WEIGHT
 from fastgof._data.options import check_choice
-from fastgof._errors import InputError, Row
+from fastgof._errors import InputError, Option, Row
 from fastgof._kernels.jit import Bytes, Floats, Ints
 from fastgof._kernels.scan import scan_counts
 
@@ -43,19 +43,36 @@ class Outcomes:
         return int(row if self.kept is None else self.kept[row])
 
 
+def refuse_plain_weights(weights: Any) -> None:
+    """The data cannot say which kind they are, and the wrong guess rejects perfect models."""
+    if weights is not None:
+        raise InputError(
+            Option("weights"),
+            " can mean two things, which give different answers here. Say which:\n  ",
+            Option("frequencies"),
+            " if a weight of 20 is twenty identical subjects\n  ",
+            Option("sampling_weights"),
+            " if it is one subject drawn in twenty, as by downsampling or in a survey",
+            code="weights",
+        )
+
+
 def read_outcomes(
     y: Any,
     companions: Mapping[str, Mask],
     *,
     trials: Any,
-    weights: Any,
+    frequencies: Any,
     event: Any,
     missing: str,
     threads: int | None,
-    fractional: bool = False,
+    weights: Any = None,
     name: str = "y",
 ) -> Outcomes:
-    """Check aligned columns. `companions` marks the missing values of the caller's own columns."""
+    """Check aligned columns. `companions` marks the missing values of the caller's own columns.
+
+    `weights` are of no stated kind, for the measures to which the kind makes no difference.
+    """
     check_choice("missing", missing, MISSING_POLICIES)
     check_event(event, trials is not None)
     gaps = dict(companions)
@@ -65,8 +82,12 @@ def read_outcomes(
         if absent is not None:
             gaps[name] = absent
     outcomes = Outcomes(binary, NO_FLOATS, NO_FLOATS, NO_FLOATS)
+    if weights is not None and frequencies is not None:
+        raise InputError("give ", Option("frequencies"), " or ", Option("weights"), ", not both")
     if weights is not None:
-        outcomes.weights, subjects = _read_counts("weights", weights, fractional, gaps, threads)
+        outcomes.weights, subjects = _read_counts("weights", weights, True, gaps, threads)
+    if frequencies is not None:
+        outcomes.weights, subjects = _read_counts("frequencies", frequencies, False, gaps, threads)
     if trials is not None:
         outcomes.events, _ = _read_counts(name, y, False, gaps, threads)
         outcomes.trials, subjects = _read_counts("trials", trials, False, gaps, threads)
@@ -81,7 +102,7 @@ def read_outcomes(
     if gaps:
         outcomes = _without_gaps(outcomes, gaps, missing)
     outcomes.index = index_of(y)
-    if trials is not None and weights is not None:
+    if trials is not None and outcomes.weights.size:
         outcomes.repeats, outcomes.weights = outcomes.weights.copy(), NO_FLOATS
         outcomes.events = outcomes.events * outcomes.repeats
         outcomes.trials = outcomes.trials * outcomes.repeats
@@ -106,13 +127,10 @@ def _read_counts(
         raise InputError(rule, Row(row), f" is {counts[row]:g}", code="counts")
     if not fractional and (bad := counts > np.floor(counts)).any():
         row = int(bad.argmax())
-        raise InputError(
-            f"{name} must count subjects in whole numbers, but ",
-            Row(row),
-            f" is {float(counts[row])}; tests and intervals are not valid with proportions or "
-            "sampling weights",
-            code="counts",
-        )
+        rule = f"{name} must count subjects in whole numbers, but "
+        hint = ("; if rows were sampled, use ", Option("sampling_weights"))
+        remedy = hint if name == "frequencies" else ()
+        raise InputError(rule, Row(row), f" is {float(counts[row])}", *remedy, code="counts")
     gaps[name] = np.isnan(counts)
     return counts, total
 

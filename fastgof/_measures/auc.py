@@ -35,8 +35,7 @@ def auc(
         Take only the area up to this false positive rate, on McClish's scale, where chance is 0.5
         and perfection 1, as scikit-learn does. `RocCurve.partial_auc` gives other forms.
     **data
-        `trials`, `weights`, `event`, `missing` and `threads`, as in `fit`, but weights may be
-        fractional.
+        As in `fit`; or plain `weights`, as their kind changes nothing here.
 
     Returns
     -------

@@ -164,7 +164,7 @@ def hosmer_lemeshow(
     rng : int or Generator, optional
         Seeds the simulation. By default one input always gives one answer.
     **data
-        `trials`, `weights`, `event`, `missing` and `threads`, as in `fit`.
+        `trials`, `frequencies`, `event`, `missing` and `threads`, as in `fit`.
 
     Returns
     -------

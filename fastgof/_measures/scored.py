@@ -21,7 +21,8 @@ class DataOptions(TypedDict, total=False):
     """The options of every function that takes `(y, p)`. `fit` describes them."""
 
     trials: Any
-    weights: Any
+    frequencies: Any
+    weights: Any  # only where their kind changes nothing
     event: Any
     missing: str
     threads: int | None
@@ -96,7 +97,7 @@ def as_scored(
         y = as_model(y, threads=data.get("threads"))
     if isinstance(y, LogisticFit):
         if p is not None or any(
-            data.get(key) is not None for key in ("trials", "weights", "event")
+            data.get(key) is not None for key in ("trials", "frequencies", "weights", "event")
         ):
             raise ValueError(
                 f"a model brings its own data, so {name}, trials, weights and event do not go "

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastgof._data.outcomes import refuse_plain_weights
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.foreign.from_sklearn import from_sklearn, steps_of
 from fastgof._model.foreign.from_statsmodels import from_statsmodels
@@ -12,8 +13,9 @@ def as_model(
     y: Any = None,
     X: Any = None,
     *,
-    weights: Any = None,
+    frequencies: Any = None,
     threads: int | None = None,
+    weights: None = None,
 ) -> LogisticFit:
     """Turn a scikit-learn or statsmodels logistic fit into a `LogisticFit`.
 
@@ -27,9 +29,11 @@ def as_model(
         A fitted ``LogisticRegression``, or a ``Pipeline`` or search that ends in one; or the
         result of a statsmodels ``Logit`` or binomial ``GLM``, which functions that take a model
         also take directly.
-    y, X, weights : array-like
+    y, X, frequencies : array-like
         For scikit-learn, the rows to assess: its own, or others. The event is ``classes_[1]``.
     threads : int, optional
+    weights
+        Refused, as in `fit`.
 
     Returns
     -------
@@ -42,10 +46,11 @@ def as_model(
     >>> fg.as_model(LogisticRegression().fit(X, y), y, X).penalty
     "scikit-learn's regularisation"
     """
+    refuse_plain_weights(weights)
     if isinstance(estimator, LogisticFit):
         return estimator
     if is_statsmodels(estimator):
-        if any(given is not None for given in (y, X, weights)):
+        if any(given is not None for given in (y, X, frequencies)):
             raise ValueError(
                 "a statsmodels result brings its own data; to assess it on other rows, pass y "
                 "and result.predict(X) to the functions that take (y, p)"
@@ -60,7 +65,7 @@ def as_model(
         )
     if y is None or X is None:
         raise ValueError("scikit-learn keeps no data: call as_model(estimator, y, X) first")
-    return from_sklearn(steps, y, X, weights, threads)
+    return from_sklearn(steps, y, X, frequencies, threads)
 
 
 def is_statsmodels(value: Any) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgof._data.outcomes import refuse_plain_weights
 from fastgof._errors import InputError, Option
 from fastgof._model.conditioning import independent
 from fastgof._model.firth import FIRTH, solve_firth
@@ -24,10 +25,11 @@ def fit(
     offset: Any = None,
     firth: bool = False,
     trials: Any = None,
-    weights: Any = None,
+    frequencies: Any = None,
     event: Any = None,
     missing: str = "raise",
     threads: int | None = None,
+    weights: None = None,
 ) -> LogisticFit:
     """Fit a logistic model by maximum likelihood: ``fit(y, X)`` or ``fit(formula, data)``.
 
@@ -46,8 +48,8 @@ def fit(
         name columns.
     trials : array-like or str, optional
         The trials in each row; `y` then counts events.
-    weights : array-like or str, optional
-        How many subjects each row stands for.
+    frequencies : array-like or str, optional
+        How many identical subjects each row stands for.
     event : optional
         The label of the event, unless `y` is 0/1 or boolean.
     missing : {"raise", "drop"}
@@ -57,6 +59,8 @@ def fit(
         samples. Tests that assume maximum likelihood refuse such a fit.
     threads : int, optional
         Defaults to all cores. Results do not depend on it.
+    weights
+        Refused, as the kind of weight changes the answer.
 
     Returns
     -------
@@ -81,6 +85,7 @@ def fit(
     log-likelihood -2573.6948, AIC 5151.3896, BIC 5164.5686
     deviance 0.0000, null deviance 29.1207
     """
+    refuse_plain_weights(weights)
     if data is not None and (X is not None or not isinstance(y, str)):
         raise InputError(
             Option("data"), " goes with a formula: call fit(formula, data) or fit(y, X)"
@@ -91,7 +96,7 @@ def fit(
         intercept=intercept,
         offset=offset,
         trials=trials,
-        weights=weights,
+        frequencies=frequencies,
         event=event,
         missing=missing,
         threads=threads,

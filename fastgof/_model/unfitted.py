@@ -40,14 +40,14 @@ def read_model(
     intercept: bool,
     offset: Any = None,
     trials: Any = None,
-    weights: Any = None,
+    frequencies: Any = None,
     event: Any = None,
     missing: str = "raise",
     threads: int | None = None,
 ) -> UnfittedModel:
     """The arguments are those of `fit`."""
     thread_count(threads)
-    extras = {"trials": trials, "weights": weights, "offset": offset}
+    extras = {"trials": trials, "frequencies": frequencies, "offset": offset}
     options = {"event": event, "missing": missing, "threads": threads}
     formula, named = None, None
     if isinstance(y, str | Formula):
@@ -130,6 +130,6 @@ def _read_response(
     offset = NO_FLOATS if extras["offset"] is None else as_floats("offset", extras["offset"])
     if offset.size:
         gaps = gaps | {"offset": np.isnan(offset)}
-    counts = {"trials": extras["trials"], "weights": extras["weights"]}
+    counts = {"trials": extras["trials"], "frequencies": extras["frequencies"]}
     outcomes = read_outcomes(y, gaps, name=name, **counts, **options)
     return outcomes, outcomes.take(offset).copy() if offset.size else offset

@@ -38,7 +38,7 @@ def from_statsmodels(results: Any, threads: int | None) -> LogisticFit:
         cov = np.asarray(results.cov_params())[np.ix_(order, order)] if covariance else None
         model = at_maximum(unfitted, model, lambda *_: True, cov)
     # Robust errors on weighted rows are how statsmodels' users allow for sampling weights.
-    weighted = counts["weights"] is not None or counts["trials"] is not None
+    weighted = counts["frequencies"] is not None or counts["trials"] is not None
     return replace(
         model,
         covariance=covariance,
@@ -88,7 +88,7 @@ def _outcomes(source: Any) -> tuple[Any, dict[str, Any]]:
         events, weights = source.endog, trials * weights
     return events, {
         "trials": None if binary else trials,
-        "weights": None if (weights == 1).all() else weights,
+        "frequencies": None if (weights == 1).all() else weights,
     }
 
 
