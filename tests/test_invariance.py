@@ -128,7 +128,7 @@ def test_bad_input_is_refused_everywhere(name, table):
         (y, p, {"frequencies": np.where(first, -1, 1)}, "negative"),
         (y[:0], p[:0], {}, "empty"),
     ]
-    if name not in ("auc", "roc_curve", "pseudo_r2"):
+    if name not in ("auc", "partial auc", "roc_curve", "pseudo_r2"):
         cases += [(y, p, {"weights": np.ones(y.size)}, "frequencies=.*\n.*sampling_weights=")]
     if FIRST_TWO.get(name) == ["y", "p"]:
         cases += [
