@@ -67,7 +67,7 @@ def test_tiled_products(k):
 
 
 def compiled_fit(y, x):
-    design, bounds = (x[None].copy(), np.zeros(1), np.eye(2)), np.array([0, y.size])
+    design, bounds = (x[None].copy(), np.zeros(1), np.eye(2), 0), np.array([0, y.size])
     response = y.view(np.uint8), np.empty((2, 0)), NONE
     return maximise(
         lambda beta, done: accumulate(design, response, bounds, beta, done, 1),

@@ -108,8 +108,8 @@ def test_statsmodels_results_are_models():
     shifted = smf.logit("y ~ age", DATA, offset=DATA["p"]).fit(disp=0)
     assert fg.as_model(shifted).loglik == pytest.approx(shifted.llf)
     assert fg.as_model(smf.logit(FORMULA, DATA).fit_regularized(alpha=0.1, disp=0)).penalty
-    with pytest.raises(ValueError, match="not a Probit"):
-        fg.auc(smf.probit(FORMULA, DATA).fit(disp=0))
+    with pytest.raises(ValueError, match="not a Poisson"):
+        fg.auc(smf.poisson(FORMULA, DATA).fit(disp=0))
 
 
 def logistic_regression(strength):

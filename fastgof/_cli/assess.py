@@ -39,6 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("what to assess").add_argument
     add("--formula", metavar="F", help='fit this logistic model, such as "died ~ age + C(ward)"')
+    add(
+        "--link",
+        choices=["logit", "probit", "cloglog", "loglog"],
+        help="with --formula (default: logit)",
+    )
     add("--outcome", metavar="COL", help="the column of outcomes")
     add("--score", metavar="COL", **several, help="columns of predicted probabilities")
     add("--by", metavar="COL", **several, help="columns that define segments")
@@ -94,10 +99,10 @@ def run(args: argparse.Namespace) -> object:
     elif args.outcome is None or args.score is None:
         raise ValueError("say what to assess: --formula, or --outcome and --score")
     elif len(args.score) > 1 or _given(args, _BATCH_OPTIONS):
-        _refuse(args, ("offset", "firth", "alpha"), "a table of segments or scores")
+        _refuse(args, ("link", "offset", "firth", "alpha"), "a table of segments or scores")
         assess = _assess_segments
     else:
-        _refuse(args, ("offset", "firth"), "--score")
+        _refuse(args, ("link", "offset", "firth"), "--score")
         assess = _assess_score
     return assess(args)
 
@@ -132,7 +137,9 @@ def _assess_formula(args: argparse.Namespace) -> object:
     from fastgof._report.assess import assess
 
     table = _open(args)
-    model = fit_formula(table, args.formula, **_given(args, (*_DATA_OPTIONS, "offset", "firth")))
+    model = fit_formula(
+        table, args.formula, **_given(args, (*_DATA_OPTIONS, "link", "offset", "firth"))
+    )
     _tell(table.notes, model.dropped)
     return assess(model, **_given(args, (*_TEST_OPTIONS, "alpha", "threads")))
 

@@ -17,14 +17,15 @@ from fastgof._kernels.jit import (
     inline,
     kernel,
 )
+from fastgof._kernels.links import OBSERVED, link_terms, to_log_odds
 
 BLOCK = 256
 WIDTH = BLOCK + 8  # of scratch lines; a power of two would make them compete for cache sets
 
-# The covariates (a line per column), their centres, and a basis. Working column a is
+# The covariates (a line per column), their centres, a basis and a link. Working column a is
 # basis[a, 0] + sum over c of basis[a, c + 1] * (columns[c] - centre[c]). So the basis supplies the
 # intercept, rescales, drops or mixes columns, and no second copy of the data is made.
-Design = tuple[Matrix, Floats, Matrix]
+Design = tuple[Matrix, Floats, Matrix, int]
 # 0/1 outcomes; or in their place a line of events and a line of trials; and offsets, if any.
 Response = tuple[Bytes, Matrix, Floats]
 
@@ -40,7 +41,7 @@ def new_scratch(lines: int) -> OutMatrix:
 @kernel
 def load_block(design: Design, start: int, rows: int, z: OutMatrix) -> None:
     """Write the working columns of `rows` rows into the first lines of `z`."""
-    columns, centre, basis = design
+    columns, centre, basis, _ = design
     first = np.uint64(start)
     for a in range(basis.shape[0]):
         constant, written = basis[a, 0], False
@@ -73,11 +74,12 @@ def combine(z: Matrix, beta: Floats, offset: Floats, eta: OutFloats) -> None:
 def combine_rows(
     design: Design, offset: Floats, beta: Floats, start: int, z: OutMatrix, eta: OutFloats
 ) -> None:
-    """Write the linear predictor of the rows from `start` on, as many as `eta` holds."""
+    """Write the log-odds, under any link, of the rows from `start` on, as many as `eta` holds."""
     for done in range(0, eta.size, BLOCK):
         block = eta[done : done + BLOCK]
         load_block(design, start + done, block.size, z)
         combine(z, beta, offset[start + done :], block)
+    to_log_odds(design[3], eta)
 
 
 @kernel
@@ -99,11 +101,24 @@ def odds_and_chances(eta: float) -> tuple[float, float, float]:
 
 @kernel(reorder=True)
 def weigh_block(
-    response: Response, start: int, eta: Floats, residual: OutFloats, variance: OutFloats
+    link: int, response: Response, start: int, eta: Floats, residual: OutFloats, variance: OutFloats
 ) -> float:
-    """Write y - mp and mp(1 - p) for a block's rows, and return their log-likelihood."""
+    """Write each row's score and information for `eta`, and return the block's log-likelihood.
+
+    Under the logit, those are y - mp and mp(1 - p).
+    """
     y, counts, _ = response
     first, loglik = np.uint64(start), 0.0
+    if link & ~OBSERVED:
+        for i in range(eta.size):
+            events = counts[0, start + i] if counts.size else np.float64(y[start + i])
+            others = (counts[1, start + i] if counts.size else 1.0) - events
+            log_p, log_q, up, down, bend = link_terms(link, eta[i])
+            residual[i], variance[i] = events * up - others * down, (events + others) * up * down
+            if link & OBSERVED:
+                variance[i] = events * up * up + others * down * down - residual[i] * bend
+            loglik += events * log_p + others * log_q
+        return loglik
     if counts.size:
         for i in range(eta.size):
             events, trials = counts[0, first + np.uint64(i)], counts[1, first + np.uint64(i)]
@@ -161,14 +176,20 @@ def new_sums(count: int, k: int) -> tuple[OutCube, OutMatrix]:
 
 @kernel
 def add_block(
-    scratch: OutMatrix, response: Response, beta: Floats, first: int, rows: int, sums: OutMatrix
+    link: int,
+    scratch: OutMatrix,
+    response: Response,
+    beta: Floats,
+    first: int,
+    rows: int,
+    sums: OutMatrix,
 ) -> None:
     """Add a block of rows from `first` on, whose working columns are the first lines of scratch."""
     k = beta.size
     z, weighted, variance = scratch[:k], scratch[k : 2 * k + 1], scratch[2 * k + 1]
     eta = scratch[2 * k + 2][:rows]
     combine(z, beta, response[2][first:], eta)
-    sums[k, k] += weigh_block(response, first, eta, weighted[k], variance)
+    sums[k, k] += weigh_block(link, response, first, eta, weighted[k], variance)
     for a in range(k):
         for i in range(rows):
             weighted[a, i] = variance[i] * z[a, i]
@@ -189,7 +210,7 @@ def add_rows(
     for first in range(start, stop, BLOCK * thinning):
         size = BLOCK if first + BLOCK < stop else stop - first
         load_block(design, first, size, scratch)
-        add_block(scratch, response, beta, first, size, sums)
+        add_block(design[3], scratch, response, beta, first, size, sums)
 
 
 @kernel
@@ -221,15 +242,15 @@ def predict_samples(
 def accumulate_score(predictor: Design, response: Response, start: int, stop: int) -> OutFloats:
     """The log-likelihood, then the residuals' products with 1 and with each centred covariate.
 
-    `predictor` has one working column: the log-odds, less any offset.
+    `predictor` has one working column: the linear predictor, less any offset.
     """
-    columns, centre, _ = predictor
+    columns, centre, _, link = predictor
     sums, z, one = np.zeros(centre.size + 2), new_scratch(4), np.ones(1)
     for first in range(start, stop, BLOCK):
         rows = min(BLOCK, stop - first)
         load_block(predictor, first, rows, z)
         combine(z, one, response[2][first:], z[1][:rows])
-        sums[0] += weigh_block(response, first, z[1][:rows], z[2], z[3])
+        sums[0] += weigh_block(link, response, first, z[1][:rows], z[2], z[3])
         for c in range(-1, centre.size):
             total = 0.0
             for i in range(rows):

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastgof._kernels.elementary import log, logit
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutCube, OutMatrix, kernel
+from fastgof._kernels.links import LOGIT
 from fastgof._kernels.logistic import BLOCK, add_block, new_sums
 from fastgof._kernels.stacks import Field, Rows, sample_of, store
 
@@ -61,5 +62,5 @@ def accumulate_powers(
             for i in range(p.size if counted else 0):
                 counts[1, i] = (weights[i] if weights.size else 1.0) * ((p[i] > 0) & (p[i] < 1))
                 counts[0, i] = counts[1, i] * y[i]
-            add_block(z, (y, counts[: 2 * counted], eta), beta[s], 0, p.size, sums[s])
+            add_block(LOGIT, z, (y, counts[: 2 * counted], eta), beta[s], 0, p.size, sums[s])
     return sums

@@ -17,6 +17,7 @@ from fastgof._kernels.jit import (
     inline,
     kernel,
 )
+from fastgof._kernels.links import OBSERVED
 from fastgof._kernels.logistic import Design, Response, add_rows, combine_rows, new_scratch
 from fastgof._kernels.newton import CONVERGED, MAX_STEPS, RUNNING, Search, newton_step
 from fastgof._kernels.random import random_bits, uniform
@@ -44,7 +45,7 @@ def _guess(
     design: Design, y: Bytes, chances: Floats, first: int, gain: Matrix, beta: OutFloats
 ) -> None:
     """Add a scoring step to `beta`. It needs no exponentials, as the true `chances` serve."""
-    (columns, centre, _), n = design, y.size
+    (columns, centre, _, _), n = design, y.size
     total = 0.0
     for i in range(n):
         total += y[i] - chances[i]
@@ -90,7 +91,7 @@ def refit_sample(
     p: OutFloats,
 ) -> int:
     """Fit sample s if it is RUNNING, write its probabilities at `rows`, and say how it ended."""
-    (columns, _, basis), (y, _, offset), (start, stop) = design, response, rows
+    (columns, centre, basis, link), (y, _, offset), (start, stop) = design, response, rows
     (gain, tolerance), (scratch, step), outcomes = method, room, y[start:stop]
     status, beta, best, sums = search[0][s] + 0, search[1][s], search[2][s], search[3][s]
     if status == RUNNING and outcomes.size:
@@ -100,13 +101,14 @@ def refit_sample(
         if not 0 < events < outcomes.size:
             return ONE_OUTCOME
         _guess(design, outcomes, chances, start, gain, beta)
+    searched = columns, centre, basis, link | OBSERVED
     for _step in range(MAX_STEPS):
         if status != RUNNING:
             break
         for a in range(len(sums)):
             for b in range(a + 1):
                 sums[a, b] = 0.0
-        add_rows(design, response, beta, (start, stop, 1), scratch, sums)
+        add_rows(searched, response, beta, (start, stop, 1), scratch, sums)
         status, best = newton_step(sums, beta, step, best, tolerance)
     search[0][s], search[2][s] = status, best
     if status == CONVERGED:
@@ -114,7 +116,7 @@ def refit_sample(
         expit_in_place(p[start:stop])
         return FITTED
     # Failures with a plain cause are told apart here, as they can be common.
-    if -0.5 < best <= 0 and not offset.size:  # so every row is on its own side of one half
+    if -0.4 < best <= 0 and not offset.size:  # so each row is on its own side of 0, under any link
         return SEPARATED
     for c in range(len(columns) if basis[0, 0] and outcomes.size else 0):
         if _splits(columns[c][start:stop], outcomes):

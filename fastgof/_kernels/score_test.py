@@ -19,6 +19,7 @@ from fastgof._kernels.jit import (
     inline,
     kernel,
 )
+from fastgof._kernels.links import link_terms, to_log_odds
 from fastgof._kernels.logistic import (
     BLOCK,
     Design,
@@ -37,9 +38,9 @@ _RANK_TOLERANCE = 1e-10  # of a column's sum of squares, left over after the oth
 
 
 class Extra(IntEnum):
-    """Columns to add to a model, made from its own and from its log-odds."""
+    """Columns to add to a model, made from its own and from its linear predictor."""
 
-    SQUARE = auto()  # of the log-odds
+    SQUARE = auto()  # of the linear predictor
     TAILS = auto()  # the same on each side of 0
     LEAN = auto()  # 1 - 2p
     DIAGONAL = auto()  # (1 - 2p) x^2 for each of the model's columns
@@ -51,22 +52,28 @@ class Extra(IntEnum):
 @inline
 def _fill(kind: int, design: Design, counts: Matrix, first: int, eta: Floats, z: OutMatrix) -> None:
     """Write the extra columns below the model's in `z`. Its last line is scratch."""
-    (columns, centre, basis), rows = design, eta.size
+    (columns, centre, basis, link), rows = design, eta.size
     k, lean = len(basis), z[len(z) - 1]
     if kind <= Extra.TAILS:
         for i in range(rows):
             upper = kind == Extra.SQUARE or eta[i] > 0
             z[k, i], z[k + 1, i] = eta[i] * eta[i] * upper, eta[i] * eta[i] * (not upper)
         return
-    if kind >= Extra.PER_SUBJECT:
+    if link:  # a covariate's score is not its sum with y - p, but with that times s / (pq)
+        for i in range(rows):
+            log_p, log_q, up, down, _ = link_terms(link, eta[i])
+            odds = math.exp(clamp(log_p - log_q, -200.0, 200.0))
+            value = 1 / odds - odds if kind >= Extra.PER_SUBJECT else (1 - odds) / (1 + odds)
+            z[k, i] = value / (up + down)
+    elif kind >= Extra.PER_SUBJECT:
         for i in range(rows):
             odds = exp(clamp(eta[i], -200.0, 200.0))
             z[k, i] = 1 / odds - odds
-        for i in range(rows if kind == Extra.PER_PATTERN else 0):
-            z[k, i] /= counts[1, np.uint64(first + i)]
-        return
-    for i in range(rows):
-        z[k, i] = lean[i] = 1 - 2 * expit(eta[i])
+    else:
+        for i in range(rows):
+            z[k, i] = lean[i] = 1 - 2 * expit(eta[i])
+    for i in range(rows if kind == Extra.PER_PATTERN else 0):
+        z[k, i] /= counts[1, np.uint64(first + i)]
     for a in range(k if kind == Extra.PAIRS else 0):
         for b in range(a + 1):
             for i in range(rows):
@@ -99,7 +106,7 @@ def accumulate_extended(
             load_block(design, first, rows, scratch)
             combine(scratch, fitted[s], response[2][first:], eta[:rows])
             _fill(kind, design, response[1], first, eta[:rows], scratch)
-            add_block(scratch, response, beta[s], first, rows, sums[s])
+            add_block(design[3], scratch, response, beta[s], first, rows, sums[s])
     return sums
 
 
@@ -157,12 +164,13 @@ def score_tests(sums: Cube, k: int, real: OutBytes) -> OutMatrix:
 def sum_by_group(
     design: Design, response: Response, bounds: Ints, beta: Matrix, tables: Tables, codes: Ints
 ) -> OutMatrix:
-    """A line per group: its sums of v times each working column, of v, and of residuals.
+    """A line per group: its sums of v times each working column, of v, of scores and of mp(1 - p).
 
+    v is a row's information, which under the logit is mp(1 - p) too.
     A row's group is given by its code or, if there are none, by its sample's cuts.
     """
     k = beta.shape[1]
-    sums, z = np.zeros((tables[0].shape[1], k + 2)), new_scratch(k + 4)
+    sums, z = np.zeros((tables[0].shape[1], k + 3)), new_scratch(k + 4)
     for s in range(len(beta)):
         cuts, own = table_of(tables, s)[3][:-1], sums[tables[1][s, 0] :]
         for first in range(bounds[s], bounds[s + 1], BLOCK):
@@ -170,13 +178,16 @@ def sum_by_group(
             eta, p = z[k + 2][:rows], z[k + 3][:rows]
             load_block(design, first, rows, z)
             combine(z, beta[s], response[2][first:], eta)
-            weigh_block(response, first, eta, z[k + 1], z[k])
+            weigh_block(design[3], response, first, eta, z[k + 1], z[k])
+            to_log_odds(design[3], eta)
             expit_into(eta, p)
             members = codes[first:] if codes.size else groups_of(p, cuts)
             for i in range(rows):
                 group = np.uint64(members[i])
                 for a in range(k + 2):
                     own[group, a] += z[a, i] * (z[k, i] if a < k else 1.0)
+                trials = response[1][1, first + i] if response[1].size else 1.0
+                own[group, k + 2] += trials * p[i] * (1 - p[i])
     return sums
 
 

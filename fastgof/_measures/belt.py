@@ -31,6 +31,7 @@ from fastgof._measures.origin import check_sample, fitted_terms
 from fastgof._measures.pattern_tests import patterns_of_scores
 from fastgof._measures.reasons import one_class, too_few_expected
 from fastgof._measures.scored import DataOptions, as_scored
+from fastgof._model.links import require_logit
 from fastgof._model.polynomials import fit_powers, log_odds, polynomial_fits
 from fastgof._results import HypothesisTest, data_frame, plain, result
 
@@ -184,6 +185,8 @@ class Belt(Measure):
     def sums(self, stack: Stack) -> _Sums:
         # A fit has already made the best line, so development data start from a parabola.
         first = 1 + ((fitted_terms(stack, self.sample) == 2) | (self.sample == "development"))
+        if stack.fits and (first == 2).any():
+            require_logit(stack.fits.link, "the calibration belt on development data", "link_test")
         given, count = log_odds(stack), stack.count
         degree, beta = first.copy(), np.zeros((count, MAX_DEGREE + 1))
         loglik, status = np.zeros(count), np.zeros(count, np.uint8)

@@ -105,7 +105,7 @@ class GeneralizedHl(Grouped):
     def sums_of_table(self, fits: Fits, groups: Groups, codes: Ints) -> _GroupSums:
         by_group = fits.add_up(sum_by_group, fits.beta, groups.tables, codes)
         test = ScoreTest(*score_tests_of_groups(fits.sums(), by_group, groups.tables))
-        least = _compare_groups(groups.tables, by_group[:, fits.rank].copy())[1]
+        least = _compare_groups(groups.tables, by_group[:, -1].copy())[1]
         return _GroupSums(test.statistic, test.df, least, groups.wanted, groups.allowed)
 
     def finish(self, sums: _GroupSums) -> Figures:

@@ -47,6 +47,8 @@ def influence(model: Any, *, by: str = "pattern") -> Any:
     rows, problem = fitted._patterns if by == "pattern" else (None, fitted._problem)
     events, trials, eta = problem.events, problem.trials, problem.log_odds(fitted._solution.beta)
     p, variance, pearson, deviance = residuals_of(events, trials, eta, problem.threads)
+    if problem.link:
+        variance = problem.row_scores(fitted._solution.beta)[1]
     hat = variance * problem.variances(fitted._covariance_root)
     inflation = 1 / np.where(hat < 1 - 1e-7, 1 - hat, np.nan)
     root, pearson_part, deviance_part = np.sqrt(inflation), pearson**2, deviance**2

@@ -117,6 +117,11 @@ def _result(
     if reduced is not None:
         inner = read(reduced, "this test")
         check_same_data(full, inner)
+        if full.link != inner.link:
+            raise ValueError(
+                f"the models are not nested: one has the {full.link} link and the other "
+                f"{inner.link}; compare them with compare_models"
+            )
         restated = embedding(inner._problem, full._problem)
         if restated is None:
             raise ValueError(

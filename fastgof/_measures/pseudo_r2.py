@@ -8,12 +8,15 @@ import numpy as np
 
 from fastgof._engine.stack import Stack
 from fastgof._kernels.elementary import log
-from fastgof._kernels.jit import Matrix, kernel
+from fastgof._kernels.jit import Ints, Matrix, kernel
+from fastgof._kernels.links import LOGIT
+from fastgof._kernels.logistic import Design, Response, predict_log_odds
 from fastgof._kernels.stacks import Field, Rows, sample_of, store
 from fastgof._measures.measure import Figures, Measure, Need
 from fastgof._measures.reasons import one_class
 from fastgof._measures.scored import DataOptions, as_scored
 from fastgof._model.fits import own_rate_loglik
+from fastgof._model.links import LINKS
 from fastgof._results import Result, result
 
 
@@ -71,7 +74,7 @@ def pseudo_r2(y: Any, p: Any = None, **data: Unpack[DataOptions]) -> PseudoR2:
         figures["mcfadden_adjusted"] = math.nan
     if model and math.isnan(figures["mckelvey_zavoina"]):  # a p rounds to 1, but not its log-odds
         spread = np.cov(model.linear_predictor, aweights=model._problem.trials, bias=True)
-        figures["mckelvey_zavoina"] = float(_explained(spread))
+        figures["mckelvey_zavoina"] = float(_explained(spread, model._fits.link))
     return PseudoR2(**figures)
 
 
@@ -94,10 +97,13 @@ class PseudoR2s(Measure):
             fits.null(fits.intercept).loglik if fits else own_rate_loglik(totals.events, totals.n)
         )
         rank = np.full(stack.count, fits.rank if fits else np.nan)
-        return totals, _RowSums(*stack.add_up(_sum_rows)), null, rank
+        rows, link = _RowSums(*stack.add_up(_sum_rows)), fits.link if fits else LOGIT
+        moments = fits.add_up(_sum_predictors, fits.beta) if link else (rows.first, rows.second)
+        latent = _explained(moments[1] / totals.n - (moments[0] / totals.n) ** 2, link)
+        return totals, rows, null, rank, latent
 
     def finish(self, sums: tuple[Any, ...]) -> Figures:
-        totals, rows, null, rank = sums
+        totals, rows, null, rank, latent = sums
         n, events, loglik = (
             totals.n,
             totals.events,
@@ -114,14 +120,28 @@ class PseudoR2s(Measure):
             "veall_zimmermann": aldrich_nelson * (1 - n / (2 * null)),
             "efron": 1 - totals.squares / (events * (1 - events / n)),
             "tjur": rows.of_events / events - (totals.expected - rows.of_events) / (n - events),
-            "mckelvey_zavoina": _explained(rows.second / n - (rows.first / n) ** 2),
+            "mckelvey_zavoina": latent,
         }
         columns = {key: np.where(events % n, column, np.nan) for key, column in columns.items()}
         return Figures(columns, one_class(events, n - events))
 
 
-def _explained(spread: Any) -> Any:
-    return spread / (spread + math.pi**2 / 3)
+def _explained(spread: Any, link: int) -> Any:
+    return spread / (spread + LINKS[link].latent_variance)
+
+
+@kernel(reorder=True)
+def _sum_predictors(design: Design, response: Response, bounds: Ints, beta: Matrix) -> Matrix:
+    """Lines of each sample's sum of the linear predictor, and of its square."""
+    (_, counts, offset), records = response, np.zeros((2, len(beta)))
+    for s in range(len(beta)):
+        eta = np.empty(bounds[s + 1] - bounds[s])
+        predict_log_odds((*design[:3], LOGIT), offset, beta[s], bounds[s], eta)
+        for i in range(eta.size):
+            weighted = eta[i] * (counts[1, bounds[s] + i] if counts.size else 1.0)
+            records[0, s] += weighted
+            records[1, s] += weighted * eta[i]
+    return records
 
 
 @kernel(reorder=True)

@@ -17,6 +17,7 @@ from fastgof._measures.scored import as_scored, model_stack
 from fastgof._measures.tails import chi2_columns, z_columns
 from fastgof._model.adapters import maximum_likelihood
 from fastgof._model.fits import Fits
+from fastgof._model.links import require_logit
 from fastgof._model.polynomials import polynomial_fits
 from fastgof._model.solve import TOLERANCE, maximise
 from fastgof._results import HypothesisTest
@@ -104,6 +105,8 @@ class Link(_OfExtraColumns):
         check_choice("method", self.method, ("score", "wald"))
 
     def sums(self, stack: Stack) -> ScoreTest:
+        if self.method == "wald":
+            require_logit(stack.fits.link, "the link test's Wald form", "its score form")
         test = Extended(stack.fits, Extra.SQUARE, 1).test
         if self.method == "score":
             return test
@@ -125,6 +128,7 @@ class InformationMatrix(_OfExtraColumns):
     full: bool = False
 
     def sums(self, stack: Stack) -> ScoreTest:
+        require_logit(stack.fits.link, "the information matrix test", "link_test or stukel_test")
         k = stack.fits.rank
         kind, count = (Extra.PAIRS, k * (k + 1) // 2) if self.full else (Extra.DIAGONAL, k)
         return Extended(stack.fits, kind, count).test
@@ -181,7 +185,7 @@ def stukel_test(model: Any, *, method: str = "score") -> HypothesisTest:
 
 
 def link_test(model: Any, *, method: str = "score") -> HypothesisTest:
-    """Pregibon's test of whether the squared log-odds adds anything.
+    """Pregibon's test of whether the squared linear predictor adds anything.
 
     Parameters
     ----------

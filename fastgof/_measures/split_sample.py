@@ -90,7 +90,9 @@ def split_sample(
     rows = np.flatnonzero(hits + others)
     offset = problem.offset[rows] if problem.offset.size else problem.offset
     response = problem.y[:0], np.stack([hits[rows], (hits + others)[rows]]), offset
-    smaller = pose(problem.columns[:, rows], fitted.intercept, response, problem.threads)
+    smaller = pose(
+        problem.columns[:, rows], fitted.intercept, response, problem.threads, problem.link
+    )
     solution = maximum(smaller, fitted.terms[fitted.intercept :])
     refitted = replace(
         fitted, _problem=smaller, _solution=solution, _kept=None, _index=None, _repeats=None

@@ -27,8 +27,8 @@ def as_model(
     ----------
     estimator
         A fitted ``LogisticRegression``, or a ``Pipeline`` or search that ends in one; or the
-        result of a statsmodels ``Logit`` or binomial ``GLM``, which functions that take a model
-        also take directly.
+        result of a statsmodels ``Logit``, ``Probit`` or binomial ``GLM``, which functions that
+        take a model also take directly.
     y, X, frequencies : array-like
         For scikit-learn, the rows to assess: its own, or others. The event is ``classes_[1]``.
     threads : int, optional

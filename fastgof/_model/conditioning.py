@@ -7,6 +7,7 @@ import numpy as np
 from fastgof._data.columns import NO_FLOATS
 from fastgof._data.covariates import Covariates
 from fastgof._kernels.jit import Floats, Matrix
+from fastgof._kernels.links import LOGIT
 from fastgof._kernels.newton import cholesky
 from fastgof._model.problem import Problem, information
 
@@ -62,7 +63,7 @@ def own_columns(basis: Matrix) -> np.ndarray:
 
 def _moments(problem: Problem, thinning: int) -> Matrix:
     """The mean products of the working columns, weighted by trials."""
-    sums = replace(problem, offset=NO_FLOATS).sums(np.zeros(problem.rank), thinning)
+    sums = replace(problem, offset=NO_FLOATS, link=LOGIT).sums(np.zeros(problem.rank), thinning)
     return information(sums) * (4 * thinning / problem.totals[0])
 
 

@@ -17,11 +17,13 @@ from fastgof._data.outcomes import Outcomes
 from fastgof._errors import InputError
 from fastgof._kernels.elementary import expit_into
 from fastgof._kernels.jit import Floats, Ints, Matrix
+from fastgof._kernels.links import LOGIT, to_log_odds
 from fastgof._kernels.threads import chunks, run
 from fastgof._model.conditioning import own_columns
 from fastgof._model.encoder import Encoder
 from fastgof._model.firth import FIRTH
 from fastgof._model.fits import WholeFit, own_rate_loglik
+from fastgof._model.links import LINK_NAMES
 from fastgof._model.patterns import Patterns
 from fastgof._model.problem import Problem
 from fastgof._model.solve import Solution, Solutions
@@ -54,6 +56,10 @@ class Estimates(Result):
     @property
     def formula(self) -> str | None:
         return self._formula.text if self._formula else None
+
+    @property
+    def link(self) -> str:
+        return LINK_NAMES[self._problem.link]
 
     @property
     def n(self) -> int:
@@ -106,11 +112,13 @@ class Estimates(Result):
 
     @cached_property
     def linear_predictor(self) -> Floats:
-        return _frozen(self._problem.log_odds(self._solution.beta))
+        return _frozen(self._problem.linear_predictor(self._solution.beta))
 
     @cached_property
     def fitted(self) -> Floats:
-        return _frozen(probabilities(self.linear_predictor, self._problem.threads))
+        return _frozen(
+            probabilities(self.linear_predictor, self._problem.threads, self._problem.link)
+        )
 
     @property
     def loglik(self) -> float:
@@ -212,9 +220,16 @@ class Estimates(Result):
         )
 
 
-def probabilities(eta: Floats, threads: int | None) -> Floats:
+def probabilities(eta: Floats, threads: int | None, link: int = LOGIT) -> Floats:
     p = np.empty(eta.size)
-    run(lambda part: expit_into(eta[part], p[part]), chunks(eta.size), threads)
+
+    def fill(part: slice) -> None:
+        log_odds = eta[part]
+        if link != LOGIT:
+            to_log_odds(link, log_odds := log_odds.copy())
+        expit_into(log_odds, p[part])
+
+    run(fill, chunks(eta.size), threads)
     return p
 
 

@@ -10,6 +10,7 @@ from fastgof._errors import InputError, Option
 from fastgof._model.conditioning import independent
 from fastgof._model.firth import FIRTH, solve_firth
 from fastgof._model.fitted import LogisticFit
+from fastgof._model.links import link_number, require_logit
 from fastgof._model.maximum import maximum
 from fastgof._model.separation import SeparationError, separating_alone
 from fastgof._model.solve import WIDE, along_offset
@@ -22,6 +23,7 @@ def fit(
     *,
     data: Any = None,
     intercept: bool = True,
+    link: str = "logit",
     offset: Any = None,
     firth: bool = False,
     trials: Any = None,
@@ -43,9 +45,12 @@ def fit(
         The covariates, without a column of ones; or the data that the formula refers to.
     intercept : bool
         Whether to add an intercept. In a formula, ``- 1`` also removes it.
+    link : {"logit", "probit", "cloglog", "loglog"}
+        Standard errors come from the expected information, as in R. Odds ratios, and the few tests
+        that hold only under the logit, refuse the others.
     offset : array-like or str, optional
-        Added to the log-odds with a coefficient of 1. With a formula, this and the next two may
-        name columns.
+        Added to the linear predictor with a coefficient of 1. With a formula, this and the next
+        two may name columns.
     trials : array-like or str, optional
         The trials in each row; `y` then counts events.
     frequencies : array-like or str, optional
@@ -90,10 +95,15 @@ def fit(
         raise InputError(
             Option("data"), " goes with a formula: call fit(formula, data) or fit(y, X)"
         )
+    if firth:
+        require_logit(
+            link_number(link), "Firth's penalty", "the logit, or plain maximum likelihood"
+        )
     unfitted = read_model(
         y,
         X if data is None else data,
         intercept=intercept,
+        link=link,
         offset=offset,
         trials=trials,
         frequencies=frequencies,

@@ -1,4 +1,4 @@
-"""A logistic fit for each sample of a stack, with what the tests of a model share."""
+"""A fit for each sample of a stack, with what the tests of a model share."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -12,6 +12,7 @@ from fastgof._engine.stack import once
 from fastgof._kernels.jit import Bytes, Cube, Floats, Ints, Matrix, OutCube
 from fastgof._kernels.logistic import accumulate, predict_samples
 from fastgof._kernels.stacks import Rows
+from fastgof._model.links import LINKS
 from fastgof._model.patterns import Patterns, pool_patterns
 from fastgof._model.problem import Problem
 from fastgof._model.solve import TOLERANCE, Solutions, maximise, solve
@@ -21,6 +22,7 @@ class Rank(NamedTuple):
     """Stands in for `Fits` whose rows are gone, for measures that ask only what was fitted."""
 
     rank: int
+    link: int
     is_own: bool = True
 
 
@@ -37,6 +39,10 @@ class Fits:
         self.solutions, self.beta = solutions, solutions.beta
         self.count, self.rank = self.beta.shape
         self.made: dict[Hashable, Any] = {}
+
+    @property
+    def link(self) -> int:
+        return self.problem.link
 
     def add_up(self, kernel: Callable[..., Any], *arguments: Any, width: int = 0) -> Any:
         """What `kernel(design, response, bounds, *arguments)` sums over each sample's rows.
@@ -72,7 +78,7 @@ class Fits:
     def null(self, constant: bool) -> Solutions:
         """The fits of the offset alone, or of that and a constant."""
         (n, events), basis = self.totals(), np.eye(int(constant), self.problem.basis.shape[1])
-        start = np.log(events / (n - events))[:, None][:, : len(basis)].copy()
+        start = LINKS[self.link].of(events / n)[:, None][:, : len(basis)].copy()
         if constant and not self.problem.offset.size:
             return Solutions.of_nothing(self.count)._replace(
                 beta=start, loglik=own_rate_loglik(events, n)
@@ -122,7 +128,7 @@ class Fits:
         return Fits(self.problem.part(kept.repeat(sizes)), bounds, solutions, self.intercept)
 
     def _refit(self, start: Matrix) -> Solutions:
-        return maximise(self.sums_at, start, TOLERANCE)
+        return maximise(self.on(self.problem.searched).sums_at, start, TOLERANCE)
 
 
 class WholeFit(Fits):

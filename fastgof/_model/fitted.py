@@ -12,6 +12,7 @@ from fastgof._errors import InputError, Option, listed
 from fastgof._kernels.jit import Floats, Matrix
 from fastgof._model.estimates import Estimates, probabilities
 from fastgof._model.firth import FIRTH
+from fastgof._model.links import LINKS, require_logit
 from fastgof._model.prediction import contrast_rows, new_rows
 from fastgof._model.problem import Problem
 from fastgof._model.profile import profile_reach
@@ -24,6 +25,7 @@ class LogisticFit(Estimates):
 
     Attributes
     ----------
+    link : str
     terms : tuple of str
         The names of the coefficients.
     coef, se, cov : ndarray
@@ -31,7 +33,7 @@ class LogisticFit(Estimates):
     aliased : tuple of str
         Terms that earlier terms determine. They add nothing and are left out of `rank`.
     fitted, linear_predictor : ndarray
-        Each row's probability and log-odds. Equal rows get identical values.
+        Each row's probability and, under the logit, log-odds. Equal rows get identical values.
     n, events, rank, dropped : int
         Subjects, events, estimated coefficients, and rows dropped for missing values.
     loglik, loglik_null, aic, bic : float
@@ -80,7 +82,8 @@ class LogisticFit(Estimates):
         offset : array-like or str, optional
             Needed if the fit had one, unless that was a column of the data.
         interval : bool
-            Return a table of `probability`, `low`, `high`, `log_odds` and its `se`.
+            Return a table of `probability`, `low`, `high`, `log_odds` and its `se`. Under another
+            link, `linear_predictor` takes the place of `log_odds`.
         confidence_level : float
 
         Examples
@@ -97,8 +100,9 @@ class LogisticFit(Estimates):
             return probabilities(rows.log_odds(self._solution.beta), rows.threads)
         (eta, se), z = self._log_odds(rows), normal_quantile(confidence_level)
         lines = np.stack([eta, eta - z * se, eta + z * se, eta, se])
-        lines[:3] = probabilities(lines[:3].ravel(), rows.threads).reshape(3, -1)
-        return float_frame(("probability", "low", "high", "log_odds", "se"), lines)
+        lines[:3] = probabilities(lines[:3].ravel(), rows.threads, rows.link).reshape(3, -1)
+        scale = "linear_predictor" if rows.link else "log_odds"
+        return float_frame(("probability", "low", "high", scale, "se"), lines)
 
     def confidence_intervals(self, *, method: str = "wald", confidence_level: float = 0.95) -> Any:
         """A table of `coef`, `low` and `high`, by the "wald" or the "profile" likelihood method.
@@ -122,6 +126,7 @@ class LogisticFit(Estimates):
         >>> model.odds_ratios().loc["parent"].round(2).tolist()
         [1.58, 1.33, 1.88]
         """
+        self._require_odds_ratios()
         limits = self.confidence_intervals(method=method, confidence_level=confidence_level)
         with np.errstate(over="ignore"):
             ratios = np.exp(limits.iloc[int(self.intercept) :])
@@ -159,6 +164,7 @@ class LogisticFit(Estimates):
         >>> fg.fit("e/n ~ drug * age", data).contrast({"drug": 1}, {"drug": 0}, at={"age": 60})
         5.444 (95% CI 1.408 to 21.05)
         """
+        self._require_odds_ratios()
         rows = contrast_rows(self, first, second, at or {})
         eta, se = self._log_odds(rows)
         terms = rows.working_columns(slice(None))
@@ -179,9 +185,14 @@ class LogisticFit(Estimates):
             value=value, se=error, low=low, high=high, confidence_level=confidence_level
         )
 
+    def _require_odds_ratios(self) -> None:
+        require_logit(self._problem.link, "an odds ratio", "confidence_intervals or predict")
+
     def _log_odds(self, rows: Problem) -> tuple[Floats, Floats]:
         """Estimates and their standard errors."""
-        return rows.log_odds(self._solution.beta), np.sqrt(rows.variances(self._covariance_root))
+        return rows.linear_predictor(self._solution.beta), np.sqrt(
+            rows.variances(self._covariance_root)
+        )
 
     def _limits(
         self, values: Floats, se: Floats, terms: Matrix, method: str, level: float
@@ -200,7 +211,7 @@ class LogisticFit(Estimates):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the values for each row, as plain Python."""
-        names = "formula n events rank coef se cov aliased loglik loglik_null aic bic deviance"
+        names = "formula link n events rank coef se cov aliased loglik loglik_null aic bic deviance"
         derived = {name: plain(getattr(self, name)) for name in [*names.split(), "null_deviance"]}
         return super().to_dict() | derived
 
@@ -233,7 +244,9 @@ class LogisticFit(Estimates):
         return lines
 
     def __str__(self) -> str:
-        title = "Logistic model" + (f": {self.formula}" if self.formula else "")
+        title = f"{LINKS[self._problem.link].title} model" + (
+            f": {self.formula}" if self.formula else ""
+        )
         subjects = subjects_text(self.n, self.events, self.dropped)
         table = text_table(self.table_cells(), most=len(self.terms))
         return "\n".join([title, subjects, "", table, "", *self.summary_lines()])

@@ -12,12 +12,14 @@ from fastgof._model.separation import SeparationError, separating_columns
 from fastgof._model.solve import Solution, solve
 
 
-def pose(columns: Matrix, intercept: bool, response: Response, threads: int | None) -> Problem:
+def pose(
+    columns: Matrix, intercept: bool, response: Response, threads: int | None, link: int
+) -> Problem:
     """The likelihood of finite columns that we made ourselves, with the aliased ones left out."""
     columns = np.ascontiguousarray(columns)
     covariates = Covariates((), columns, columns.min(axis=1), columns.max(axis=1))
     centre, basis = standard_basis(covariates, intercept)
-    return independent(Problem(columns, centre, basis, *response, threads), covariates)
+    return independent(Problem(columns, centre, basis, *response, threads, link), covariates)
 
 
 def maximum(problem: Problem, names: tuple[str, ...]) -> Solution:

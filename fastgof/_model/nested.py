@@ -32,5 +32,5 @@ def check_same_data(first: LogisticFit, second: LogisticFit) -> None:
 def is_nested(inner: LogisticFit, outer: LogisticFit) -> bool:
     span = outer._problem
     if outer.penalty:  # which lets a model keep aliased columns
-        span = pose(span.columns, outer.intercept, span.response, span.threads)
-    return embedding(inner._problem, span) is not None
+        span = pose(span.columns, outer.intercept, span.response, span.threads, span.link)
+    return inner.link == outer.link and embedding(inner._problem, span) is not None

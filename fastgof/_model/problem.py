@@ -1,4 +1,4 @@
-"""A logistic likelihood over some rows, evaluated on threads."""
+"""A binomial likelihood over some rows, evaluated on threads."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ import numpy as np
 from fastgof._data.outcomes import NO_BYTES, Outcomes
 from fastgof._kernels.diagnostics import log_odds_variances
 from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix, OutCube, OutMatrix
+from fastgof._kernels.links import LOGIT, OBSERVED
 from fastgof._kernels.logistic import (
     BLOCK,
     Design,
@@ -17,6 +18,7 @@ from fastgof._kernels.logistic import (
     accumulate,
     accumulate_score,
     predict_log_odds,
+    weigh_block,
 )
 from fastgof._kernels.threads import add_up, chunks, run, span
 
@@ -36,10 +38,16 @@ class Problem:
     counts: Matrix
     offset: Floats
     threads: int | None = None
+    link: int = LOGIT
 
     @property
     def design(self) -> Design:
-        return self.columns, self.centre, self.basis
+        return self.columns, self.centre, self.basis, self.link
+
+    @property
+    def searched(self) -> "Problem":
+        """The same likelihood, with the observed information that Newton's method wants."""
+        return self if self.link == LOGIT else replace(self, link=self.link | OBSERVED)
 
     @property
     def response(self) -> Response:
@@ -98,7 +106,7 @@ class Problem:
 
     def score(self, beta: Floats) -> Floats:
         """The last line of `sums`, at a cost that grows with the columns and not their square."""
-        predictor = self.columns, self.centre, (beta @ self.basis)[None]
+        predictor = self.columns, self.centre, (beta @ self.basis)[None], self.link
 
         total = self.add_up(
             lambda at: accumulate_score(predictor, self.response, *at), self.rank, 8
@@ -106,10 +114,24 @@ class Problem:
         return np.append(self.basis @ total[1:], total[0])
 
     def log_odds(self, beta: Floats) -> Floats:
+        """Of each row's probability, under any link."""
         return self._by_row(partial(predict_log_odds, self.design, self.offset, beta))
 
+    def linear_predictor(self, beta: Floats) -> Floats:
+        return replace(self, link=LOGIT).log_odds(beta)
+
+    def row_scores(self, beta: Floats) -> Matrix:
+        """Lines of each row's score and information for its linear predictor."""
+        eta, lines = self.linear_predictor(beta), np.empty((2, self.rows))
+
+        def fill(part: slice) -> None:
+            weigh_block(self.link, self.response, part.start, eta[part], *lines[:, part])
+
+        run(fill, chunks(self.rows), self.threads)
+        return lines
+
     def variances(self, covariance_root: Matrix) -> Floats:
-        """The variance of each row's estimated log-odds."""
+        """The variance of each row's estimated linear predictor."""
         return self._by_row(partial(log_odds_variances, self.design, covariance_root))
 
     def _by_row(self, fill: Callable[[int, Floats], None]) -> Floats:

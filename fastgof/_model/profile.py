@@ -28,7 +28,7 @@ def profile_reach(problem: Problem, best: Solution, term: Floats, firth: bool, z
         if firth:
             drop = penalised_loglik(best) - penalised_loglik(solve_firth(problem, start, free))
         else:
-            held = replace(problem, basis=basis, offset=problem.log_odds(start))
+            held = replace(problem, basis=basis, offset=problem.linear_predictor(start))
             drop = best.loglik - solve(held, np.zeros(len(free))).loglik
         return math.sqrt(max(0.0, 2 * drop)) - abs(z)
 

@@ -83,7 +83,7 @@ def _direction(problem: Problem, hit: np.ndarray, missed: np.ndarray) -> Floats 
         direction = linprog(-pull, A_ub=limits, b_ub=np.zeros(len(limits)), bounds=(-1, 1)).x
         if direction is None or pull @ direction < 1e-9:
             return None
-        eta = problem.log_odds(direction)
+        eta = problem.linear_predictor(direction)
         wrong = np.maximum(np.where(hit, -eta, 0), np.where(missed, eta, 0))
         wrong[rows] = 0
         objectors = np.flatnonzero(wrong > 1e-9)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutBytes, OutCube, OutFloats, OutMatrix
 from fastgof._kernels.newton import CONVERGED, MAX_STEPS, RUNNING, SINGULAR, cholesky, newton_steps
+from fastgof._model.links import LINKS
 from fastgof._model.problem import Problem
 
 TOLERANCE = 1e-9  # on the last step; the error left after it is about its square
@@ -99,7 +100,10 @@ def solve(problem: Problem, start: Floats | None = None, *, patient: bool = Fals
     steps = MAX_STEPS * (5 if patient else 1)
 
     def search(problem: Problem, start: Floats) -> Solution:
-        return _newton(problem, start, 1, tolerance, steps, patient)
+        found = _newton(problem, start, 1, tolerance, steps, patient)
+        if problem.link and found.status == CONVERGED:  # standard errors use expected information
+            return evaluate(problem, found.beta)
+        return found
 
     solution = search(problem, _warm_start(problem, tolerance) if start is None else start)
     if solution.status != CONVERGED and start is None and _halvings(problem):
@@ -124,7 +128,10 @@ def along_offset(problem: Problem, search: Callable[[Problem, Floats], Solution]
 def _halvings(problem: Problem) -> int:
     """How often the offset must be halved to be tame."""
     width = float(np.abs(problem.offset).max(initial=0))
-    return min(math.ceil(math.log2(width / 2)), 40) if width > _WIDE_OFFSET else 0
+    is_wide = width > (
+        _WIDE_OFFSET / 4 if problem.link else _WIDE_OFFSET
+    )  # their tails are thinner
+    return min(math.ceil(math.log2(width / 2)), 40) if is_wide else 0
 
 
 def _warm_start(problem: Problem, tolerance: float) -> Floats:
@@ -160,14 +167,16 @@ def null_start(problem: Problem) -> Floats:
     n, events = problem.totals
     if problem.rank and not problem.basis[0, 1:].any():
         typical_offset = problem.offset.mean() if problem.offset.size else 0.0
-        beta[0] = math.log((events + 0.5) / (n - events + 0.5)) - typical_offset
+        beta[0] = LINKS[problem.link].of((events + 0.5) / (n + 1)) - typical_offset
     return beta
 
 
 def _newton(
     problem: Problem, start: Floats, thinning: int, tolerance: float, steps: int, patient: bool
 ) -> Solution:
+    searched = problem.searched
+
     def sums_at(beta: Matrix, done: Bytes) -> OutCube:
-        return problem.sums(beta[0], thinning)[None]
+        return searched.sums(beta[0], thinning)[None]
 
     return maximise(sums_at, start[None], tolerance, steps=steps, patient=patient).at(0)

@@ -8,6 +8,7 @@ import numpy as np
 from fastgof._data.columns import NO_FLOATS
 from fastgof._data.covariates import check_width
 from fastgof._kernels.jit import Floats, Ints, Matrix, OutCube
+from fastgof._kernels.links import LOGIT
 from fastgof._kernels.logistic import accumulate, load_block
 from fastgof._kernels.score_test import ScoreTest, score_tests
 from fastgof._model.problem import NOT_DONE, Problem, information
@@ -32,7 +33,9 @@ def regress(problem: Problem, count: int, fill: Callable[[slice, Matrix], None])
         load_block(problem.design, rows.start, z.shape[1], z)
         fill(rows, z[k:])
         response = problem.y[rows], problem.counts[:, rows].copy(), NO_FLOATS
-        return accumulate((z, centre, basis), response, bounds - bounds[0], beta, NOT_DONE, 1)
+        return accumulate(
+            (z, centre, basis, LOGIT), response, bounds - bounds[0], beta, NOT_DONE, 1
+        )
 
     sums = problem.add_up(sums_of, width)
     moments, test = information(sums[0]), score_tests(sums, k, np.empty(count, np.uint8))

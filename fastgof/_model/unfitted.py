@@ -20,6 +20,7 @@ from fastgof._kernels.jit import Floats
 from fastgof._kernels.threads import thread_count
 from fastgof._model.conditioning import standard_basis
 from fastgof._model.fitted import LogisticFit
+from fastgof._model.links import link_number
 from fastgof._model.problem import Problem, response_of
 from fastgof._model.solve import Solution
 
@@ -38,6 +39,7 @@ def read_model(
     X: Any,
     *,
     intercept: bool,
+    link: str = "logit",
     offset: Any = None,
     trials: Any = None,
     frequencies: Any = None,
@@ -47,6 +49,7 @@ def read_model(
 ) -> UnfittedModel:
     """The arguments are those of `fit`."""
     thread_count(threads)
+    number = link_number(link)
     extras = {"trials": trials, "frequencies": frequencies, "offset": offset}
     options = {"event": event, "missing": missing, "threads": threads}
     formula, named = None, None
@@ -62,7 +65,9 @@ def read_model(
         )
     check_finite(covariates, shift, outcomes.input_row)
     centre, basis = standard_basis(covariates, intercept)
-    problem = Problem(covariates.columns, centre, basis, *response_of(outcomes), shift, threads)
+    problem = Problem(
+        covariates.columns, centre, basis, *response_of(outcomes), shift, threads, number
+    )
     n, events = problem.totals
     if events in (0, n):
         raise ValueError(

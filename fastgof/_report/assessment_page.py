@@ -82,10 +82,10 @@ def _measures(report: Assessment) -> Section:
 
 
 def _model(report: Assessment, model: LogisticFit) -> Section:
-    text, plots = model.summary_lines(), []
+    text, plots = [f"The link is {model.link}", *model.summary_lines()], []
     if report.likelihood_ratio:
         text.append(f"{report.likelihood_ratio}, against the intercept alone.")
-        if model.rank <= _MOST_TERMS:
+        if model.rank <= _MOST_TERMS and model.link == "logit":
             caption, height = "Odds ratios, with 95% Wald intervals.", forest_height(model.rank)
             plots.append(Plot(caption, partial(plot.odds_ratios, model), height))
     if not model.penalty and model._patterns.problem.rows > model.rank:

@@ -13,7 +13,12 @@ from fastgof._kernels.interpreter import Op
 from fastgof._simulation.expression import Function, Scope, Variable
 from fastgof._simulation.program import ONE, ZERO, Register
 
-_LINKS = {"logit": "expit(eta)", "probit": "normal_cdf(eta)", "cloglog": "1 - exp(-exp(eta))"}
+_LINKS = {
+    "logit": "expit(eta)",
+    "probit": "normal_cdf(eta)",
+    "cloglog": "1 - exp(-exp(eta))",
+    "loglog": "exp(-exp(-eta))",
+}
 
 
 def _uniform(scope: Scope, low: Register = ZERO, high: Register = ONE) -> Register:

@@ -173,7 +173,7 @@ class Experiment:
         stack = EvenStack(fitted_rows(drawn))
         if not population.is_validation:
             fits = Fits(problem, np.arange(count + 1) * self.n, search, population.has_intercept)
-            stack.fits = fits.only(endings == FITTED) if holds_rows else Rank(fits.rank)
+            stack.fits = fits.only(endings == FITTED) if holds_rows else Rank(fits.rank, fits.link)
         return stack, endings
 
     def _run(

@@ -15,6 +15,7 @@ from fastgof._kernels.interpreter import Op
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutFloats, OutMatrix
 from fastgof._model.fit import fit
 from fastgof._model.fitted import LogisticFit
+from fastgof._model.links import LINK_NAMES, link_number
 from fastgof._model.problem import NO_COUNTS, Problem
 from fastgof._model.refitting import Start
 from fastgof._results import data_frame
@@ -44,9 +45,12 @@ class WorkingFit(NamedTuple):
     centre: Floats
     basis: Matrix
     start: Start
+    link: int
 
     def problem(self, draw: Draw, y: Bytes = NO_BYTES) -> Problem:
-        return Problem(draw.columns, self.centre, self.basis, y, NO_COUNTS, draw.offset, 1)
+        return Problem(
+            draw.columns, self.centre, self.basis, y, NO_COUNTS, draw.offset, 1, self.link
+        )
 
 
 class Population:
@@ -55,6 +59,7 @@ class Population:
     def __init__(self, scenario: Any) -> None:
         self.scope = scope = Scope()
         self.is_validation = scenario.sample == "validation"
+        self.link = link_number(scenario.model_link, "model_link")
         self.training_n = scenario.development_n
         given, in_truth = as_mapping(scenario.covariates), names_in(scenario.truth)
         with blame("model"):
@@ -98,10 +103,12 @@ class Population:
     def model(self) -> WorkingFit:
         if self.coefficients is not None:
             basis = np.eye(len(self.names) + 1)[not self.has_intercept :]
-            return WorkingFit(np.zeros(len(self.names)), basis, Start(self.coefficients, basis[:0]))
+            start = Start(self.coefficients, basis[:0])
+            return WorkingFit(np.zeros(len(self.names)), basis, start, self.link)
         limit = self.limit()
         problem = limit._problem
-        return WorkingFit(problem.centre, problem.basis, Start.near(problem, limit._solution))
+        start = Start.near(problem, limit._solution)
+        return WorkingFit(problem.centre, problem.basis, start, self.link)
 
     def expected(self) -> tuple[Draw, Floats]:
         """A large sample whose rows each get very many trials, and just their expected events."""
@@ -128,7 +135,13 @@ class Population:
         columns = dict(zip(self.names, draw.columns, strict=True))
         offset, intercept = draw.offset if self.has_offset else None, self.has_intercept
         return fit(
-            draw.outcome, columns, intercept=intercept, offset=offset, trials=trials, threads=1
+            draw.outcome,
+            columns,
+            intercept=intercept,
+            link=LINK_NAMES[self.link],
+            offset=offset,
+            trials=trials,
+            threads=1,
         )
 
     def draw(self, n: int, seed: int) -> Draw:

@@ -41,8 +41,10 @@ class Scenario:
         The working model, such as ``"x * g + I(x**2)"``; also only parsed. By default, the main
         effects of the covariates in `truth`.
     link : str
-        The true link: "logit", "probit", "cloglog", or ``"stukel(upper, lower)"`` with the shapes
-        of the two tails. The working model is always logistic.
+        The true link: "logit", "probit", "cloglog", "loglog", or ``"stukel(upper, lower)"`` with
+        the shapes of the two tails.
+    model_link : {"logit", "probit", "cloglog", "loglog"}
+        The working model's link.
     event_rate : float, optional
         Add to `truth` the constant that gives this share of events.
     sample : {"development", "validation"}
@@ -68,6 +70,7 @@ class Scenario:
     truth: str
     model: str | None = None
     link: str = field(default="logit", kw_only=True)
+    model_link: str = field(default="logit", kw_only=True)
     event_rate: float | None = field(default=None, kw_only=True)
     sample: str = field(default="development", kw_only=True)
     coefficients: Any = field(default=None, kw_only=True)
@@ -159,7 +162,8 @@ class Scenario:
             columns = {name: np.repeat(values, trials) for name, values in columns.items()}
         truth += f" + ({departure})" if departure else ""
         settings = {"model": " + ".join(terms), "resample": False, "name": departure or "as fitted"}
-        return cls(columns, truth, **{**settings, **changes})
+        links = {"link": fitted.link, "model_link": fitted.link}
+        return cls(columns, truth, **{**settings, **links, **changes})
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -189,6 +193,7 @@ class Scenario:
             "truth": self.truth,
             "model": population.formula,
             "link": self.link,
+            "model_link": None if self.model_link == "logit" else self.model_link,
             "event_rate": self.event_rate and float(self.event_rate),
             "sample": self.sample,
             "coefficients": None if fixed is None else fixed.tolist(),
@@ -200,11 +205,12 @@ class Scenario:
     def __repr__(self) -> str:
         settings = self.to_dict()
         rate = f", {100 * self.event_rate:g}% events" if self.event_rate else ""
+        link = f"{self.model_link} link, " * ("model_link" in settings)
         lines = [
             f"Scenario {settings['name']!r}",
             *(f"{key} ~ {text}" for key, text in settings["covariates"].items()),
             f"truth: {self.truth} ({self.link} link{rate})",
-            f"model: {settings['model']} ({self.sample} sample)",
+            f"model: {settings['model']} ({link}{self.sample} sample)",
         ]
         return "\n  ".join(lines)
 

@@ -1,4 +1,4 @@
-"""The results of statsmodels' `Logit` and binomial `GLM`."""
+"""The results of statsmodels' `Logit`, `Probit` and binomial `GLM`."""
 
 import re
 import warnings
@@ -9,18 +9,22 @@ from typing import Any
 import numpy as np
 
 from fastgof._data.covariates import column_named, named_columns
+from fastgof._errors import listed
 from fastgof._model.encoder import Encoder
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.foreign.adopt import as_given, at_maximum
+from fastgof._model.links import LINK_NAMES
 from fastgof._model.unfitted import read_model
 
 # A quoted name, or a bare one that is not a function, an attribute or a keyword argument.
 _VARIABLE = re.compile(r"""Q\(["'](.+?)["']\)|`(.+?)`|(?<![\w.'"])(\w+)\b(?!\(|\s*=(?!=))""")
+_OBSERVED = "observed information"
 
 
 def from_statsmodels(results: Any, threads: int | None) -> LogisticFit:
     source = results.model
-    _check_kind(source)
+    link = _link_of(source)
+    _check_data(source)
     ones = np.flatnonzero((source.exog == 1).all(axis=0))[:1].tolist()
     others = [c for c in range(source.exog.shape[1]) if c not in ones]
     columns = {source.exog_names[c]: source.exog[:, c] for c in others}
@@ -29,9 +33,11 @@ def from_statsmodels(results: Any, threads: int | None) -> LogisticFit:
     y, counts = _outcomes(source)
     offset = getattr(source, "offset", None)
     unfitted = read_model(
-        y, columns, intercept=bool(ones), offset=offset, threads=threads, **counts
+        y, columns, intercept=bool(ones), link=link, offset=offset, threads=threads, **counts
     )
     order, penalty, covariance = ones + others, _penalty(results), _covariance_kind(results)
+    if link != "logit" and not covariance and _is_from_hessian(results):
+        covariance = _OBSERVED
     coef = np.asarray(results.params, np.float64)[order]
     model = as_given(unfitted, coef, penalty or "its solver stopped early; raise maxiter")
     if not penalty:
@@ -42,21 +48,32 @@ def from_statsmodels(results: Any, threads: int | None) -> LogisticFit:
     return replace(
         model,
         covariance=covariance,
-        _independent=covariance is None or (covariance.startswith("HC") and not weighted),
+        _independent=covariance in (None, _OBSERVED)
+        or (str(covariance).startswith("HC") and not weighted),
         _encoder=_Formula(source, others) if hasattr(source, "formula") and others else None,
         **_input_rows(source),
     )
 
 
-def _check_kind(source: Any) -> None:
-    kind = type(source).__name__
+def _link_of(source: Any) -> str:
+    kind = link = type(source).__name__
     if kind == "GLM":
-        kind = f"{type(source.family).__name__} GLM with a {type(source.family.link).__name__} link"
-    if kind.lower() not in ("logit", "binomial glm with a logit link"):
+        family, link = type(source.family).__name__, type(source.family.link).__name__
+        kind, link = f"{family} GLM with a {link} link", link * (family == "Binomial")
+    if link.lower() not in LINK_NAMES:
         raise ValueError(
-            f"the statsmodels result must be from a logistic model, not a {kind}; use the "
-            "functions that take (y, p)"
+            f"the statsmodels result must be from a binary model with one of the links "
+            f"{listed(LINK_NAMES)}, not a {kind}; use the functions that take (y, p)"
         )
+    return link.lower()
+
+
+def _is_from_hessian(results: Any) -> bool:
+    """Only a GLM uses the expected information: when it is fitted by IRLS, or is asked to."""
+    return getattr(results, "method", "") != "IRLS" and results.cov_type.lower() != "eim"
+
+
+def _check_data(source: Any) -> None:
     if source.exog is None:
         raise ValueError("the statsmodels result has had its data removed")
     names = source.endog_names
