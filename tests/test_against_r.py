@@ -35,7 +35,7 @@ def test_model(name):
 def test_scores(name):
     data, expected = samples.clinic(name), STORED[name]
     y, p = data["y"], data["p"]
-    auc, measures = fg.auc_interval(y, p), fg.calibration(y, p)
+    auc, measures = fg.auc_interval(y, p, method="delong"), fg.calibration(y, p)
     assert [auc.low, auc.value, auc.high] == pytest.approx(expected["auc"], rel=1e-10)
     assert fg.roc_curve(y, p).partial_auc(fpr=(0.1, 0.4)) == pytest.approx(expected["partial_auc"])
     assert fg.compare_auc(y, [p, data["age"]]).statistic == pytest.approx(expected["paired_z"])

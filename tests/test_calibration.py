@@ -131,12 +131,14 @@ def test_belt_is_the_range_over_the_likelihood_region(degree):
     y, p = samples.scored("ordinary", 400)
     found = fg.calibration_belt(y, p, sample="validation" if degree == 1 else "development")
     assert found.degree == degree
+    inflation = found.statistic / stats.chi2.isf(found.pvalue, 3 - degree)
+    deviance = inflation * stats.chi2.ppf(0.95, 3 - degree)
 
     def loglik(coef):
         return log_expit(np.where(y, 1, -1) * np.polyval(coef[::-1], logit(p))).sum()
 
     def room(coef):
-        return stats.chi2.ppf(0.95, 3 - degree) - 2 * (loglik(found.coef) - loglik(coef))
+        return deviance - 2 * (loglik(found.coef) - loglik(coef))
 
     for point in (0, 30, 99):
         at = logit(found.belt.predicted[point]) ** np.arange(degree + 1)

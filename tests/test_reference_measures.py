@@ -126,7 +126,7 @@ def test_pseudo_r2(name):
 
 
 def same_roc(expected, *arguments):
-    estimate, curve = fg.auc_interval(*arguments), fg.roc_curve(*arguments)
+    estimate, curve = fg.auc_interval(*arguments, method="delong"), fg.roc_curve(*arguments)
     close((estimate.value, estimate.se**2), (expected["auc"], expected["delong_var"]))
     close([estimate.low, estimate.high], expected["delong_ci95"])
     for side, span in {"spec": {"fpr": (0, 0.2)}, "sens": {"tpr": (0.8, 1)}}.items():

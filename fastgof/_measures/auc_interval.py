@@ -4,7 +4,7 @@ import math
 from typing import Any, Unpack
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import expit, logit, ndtr, stdtrit
 
 from fastgof._data.limits import MAX_RESAMPLES
 from fastgof._data.options import check_choice, check_whole, normal_quantile, seed_from
@@ -17,20 +17,21 @@ from fastgof._measures.measure import (
     Figures,
     Interval,
     Need,
-    estimated,
 )
 from fastgof._measures.reasons import one_class
 from fastgof._measures.scored import DataOptions, as_scored
 from fastgof._results import Estimate
 
 FEW = 30  # events or non-events; with fewer, a normal interval covers far too seldom
+# The rarer class times 1 - AUC. With less, a sample often lacks the subjects who make the error.
+FEW_MISPLACED = 1.5
 
 
 def auc_interval(
     y: Any,
     score: Any = None,
     *,
-    method: str = "delong",
+    method: str = "logit",
     confidence_level: float = 0.95,
     cluster: Any = None,
     n_resamples: int = 2000,
@@ -39,15 +40,17 @@ def auc_interval(
 ) -> Estimate:
     """The AUC with its standard error and confidence interval.
 
-    With under 30 events or non-events, or an AUC of 0 or 1, the usual intervals are too narrow.
-    They are then widened to take in Newcombe's score interval, and `note` says so.
+    With under 30 events or non-events, or hardly any out of order, a sample says too little of
+    its own error. The interval then takes in Newcombe's score interval, and `note` says so.
 
     Parameters
     ----------
     y, score : array-like
         Outcomes and scores on any scale; or one fitted model.
-    method : {"delong", "bootstrap"}
-        DeLong's variance, or percentiles of resamples drawn within each outcome.
+    method : {"logit", "delong", "bootstrap"}
+        DeLong's variance on the log-odds scale, with Welch's degrees of freedom; the symmetric
+        interval that pROC gives, never widened, which is too narrow for strong scores; or
+        percentiles of resamples drawn within each outcome.
     confidence_level : float
     cluster : array-like, optional
         Labels of clusters, such as patients or hospitals, which the bootstrap resamples whole.
@@ -63,9 +66,9 @@ def auc_interval(
     Examples
     --------
     >>> fg.auc_interval([10, 25, 40], [1, 2, 3], trials=[50, 50, 50])
-    0.7667 (95% CI 0.69... to 0.83...)
+    0.7667 (95% CI 0.68... to 0.83...)
     """
-    check_choice("method", method, ("delong", "bootstrap"))
+    check_choice("method", method, ("logit", "delong", "bootstrap"))
     measure = Auc(confidence_level=confidence_level)
     if cluster is not None and method != "bootstrap":
         raise InputError(
@@ -76,6 +79,10 @@ def auc_interval(
         _ = scored.blocks  # which the resamples need too
     found, notes = scored.find(measure), []
     fields = found.estimate_fields(confidence_level)
+    if method == "delong":
+        reach = normal_quantile(confidence_level) * fields["se"]
+        low, high = np.clip([fields["value"] - reach, fields["value"] + reach], 0, 1).tolist()
+        return Estimate(**fields | {"low": low, "high": high})
     if method == "bootstrap":
         count, seed = check_whole("n_resamples", n_resamples, 2, MAX_RESAMPLES), seed_from(rng)
         tail = (1 - confidence_level) / 2
@@ -89,9 +96,10 @@ def auc_interval(
         if (lost := np.isnan(resampled)).any():
             notes.append(f"{lost.sum():,} of {count:,} resamples had only one class.")
             resampled = resampled[~lost]
-        usual = np.quantile(resampled, [[tail], [1 - tail]])
-        low, high = measure.limits(moments_of(scored.stack), *usual)
-        fields |= {"se": float(resampled.std(ddof=1)), "low": low.item(), "high": high.item()}
+        low, high = np.quantile(resampled, [tail, 1 - tail]).tolist()
+        if found.figures["is_thin"]:
+            low, high = min(low, fields["low"]), max(high, fields["high"])
+        fields |= {"se": float(resampled.std(ddof=1)), "low": low, "high": high}
     if found.figures["is_thin"]:
         notes.append(
             "The interval is widened to a score interval, as the data are too thin for it."
@@ -109,15 +117,17 @@ class Auc(Interval):
 
     def finish(self, sums: Moments) -> Figures:
         se = np.sqrt(delong_variance(sums, sums.hit_squares, sums.other_squares))
-        columns = estimated(area_of(sums), se, normal_quantile(self.confidence_level))
-        columns["low"], columns["high"] = self.limits(sums, columns["low"], columns["high"])
+        low, high = self.limits(sums, se, _welch_df(sums))
+        columns = {"value": area_of(sums), "se": se, "low": low, "high": high}
         return Figures(columns | {"is_thin": _is_thin(sums)}, one_class(sums.hits, sums.others))
 
-    def limits(self, sums: Moments, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-        """The usual limits, held within 0 to 1 and widened where the data are thin."""
-        low, high = np.maximum(low, 0), np.minimum(high, 1)
+    def limits(self, sums: Moments, se: Floats, df: Floats) -> tuple[Floats, Floats]:
+        """Student's limits on the log-odds scale, widened where the data are thin."""
+        auc = area_of(sums)
+        reach = -stdtrit(df, (1 - self.confidence_level) / 2) * se / (auc * (1 - auc))
+        low, high = np.where(se > 0, expit(logit(auc) + np.array([-reach, reach])), auc)
         if np.count_nonzero(thin := _is_thin(sums)):
-            auc, z = area_of(sums), normal_quantile(self.confidence_level)
+            z = normal_quantile(self.confidence_level)
             low = np.where(thin, np.fmin(low, _score_limit(auc, sums.hits, sums.others, z)), low)
             highest = 1 - _score_limit(1 - auc, sums.hits, sums.others, z)
             high = np.where(thin, np.fmax(high, highest), high)
@@ -155,8 +165,17 @@ def _between(size: float, total: float, other_size: float, other_total: float) -
 
 
 def _is_thin(sums: Moments) -> Any:
-    is_extreme = (sums.wins == 0) | (sums.wins >= sums.hits * sums.others)
-    return (np.minimum(sums.hits, sums.others) < FEW) | is_extreme
+    rarer, auc = np.minimum(sums.hits, sums.others), area_of(sums)
+    return (rarer < FEW) | (rarer * np.minimum(auc, 1 - auc) < FEW_MISPLACED)
+
+
+def _welch_df(sums: Moments) -> Floats:
+    """Of DeLong's variance, which is the sum of one from each outcome."""
+    hits, others = sums.hits - 1, sums.others - 1
+    share = 1 / (
+        1 + sums.other_squares * sums.others * hits / (sums.hit_squares * sums.hits * others)
+    )
+    return np.asarray(1 / (share**2 / hits + (1 - share) ** 2 / others))
 
 
 @kernel

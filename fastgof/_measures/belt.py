@@ -14,11 +14,13 @@ from fastgof._data.checked_rows import CheckedRows
 from fastgof._data.options import check_share
 from fastgof._engine.stack import Stack
 from fastgof._errors import InputError, Row
+from fastgof._kernels.cumulants import cumulant_moments
 from fastgof._kernels.elementary import logit_into
-from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix
+from fastgof._kernels.jit import Bytes, Cube, Floats, Ints, Matrix
 from fastgof._kernels.newton import CONVERGED, SINGULAR
 from fastgof._kernels.scan import Totals
 from fastgof._kernels.threads import add_up, chunks
+from fastgof._measures.bartlett import bartlett_excess
 from fastgof._measures.curves import Curve
 from fastgof._measures.measure import (
     Effect,
@@ -37,6 +39,8 @@ from fastgof._results import HypothesisTest, data_frame, plain, result
 
 MAX_DEGREE = 4
 _ENTRY = float(chdtri(1, 0.05))  # the fall in deviance that admits a higher degree
+# Bartlett's factor is a series in 1/n, which a few extreme scores can throw beyond these bounds.
+_FACTORS = (1.0, 1.5)
 _BINS = 400
 _POINTS = 100
 
@@ -81,6 +85,7 @@ class CalibrationBelt(HypothesisTest):
     confidence_level: float
     _polynomial: Polynomial
     _binned: Matrix  # log-odds and trials
+    _inflation: float  # the statistic over its corrected value
 
     @cached_property
     def belt(self) -> Curve:
@@ -95,7 +100,8 @@ class CalibrationBelt(HypothesisTest):
         # Half are even in probability and half in log-odds, which crowds them where risks are rare.
         inner = logit(np.linspace(expit(first), expit(last), _POINTS // 2 + 2)[1:-1])
         eta = np.sort(np.r_[inner, np.linspace(first, last, _POINTS // 2)])
-        low, high = _band(self._polynomial, self._binned, eta, brentq(excess, 0, 200))
+        deviance = self._inflation * brentq(excess, 0, 200)
+        low, high = _band(self._polynomial, self._binned, eta, deviance)
         observed = expit(self._polynomial(eta))
         return Curve(predicted=expit(eta), observed=observed, low=expit(low), high=expit(high))
 
@@ -118,6 +124,7 @@ def calibration_belt(
     """Test calibration with a polynomial in the log-odds, and show where it fails.
 
     The degree rises, up to 4, while the fit improves significantly; the p-value allows for that.
+    It and the belt have Bartlett's correction for small samples; `pvalue_asymptotic` has not.
 
     Parameters
     ----------
@@ -158,6 +165,7 @@ def calibration_belt(
         _symbol="t",
         _polynomial=polynomial,
         _binned=binned,
+        _inflation=found.figures["inflation"],
         **found.test_fields(),
     )
 
@@ -168,7 +176,8 @@ class _Sums(NamedTuple):
     first: Ints  # the degree that the search started from
     degree: Ints
     beta: Matrix
-    gain: Floats  # in log-likelihood
+    gains: Matrix  # in log-likelihood, by the degree that made each
+    moments: Cube
     status: Bytes
     has_few_scores: np.ndarray
 
@@ -189,9 +198,11 @@ class Belt(Measure):
             require_logit(stack.fits.link, "the calibration belt on development data", "link_test")
         given, count = log_odds(stack), stack.count
         degree, beta = first.copy(), np.zeros((count, MAX_DEGREE + 1))
-        loglik, status = np.zeros(count), np.zeros(count, np.uint8)
+        loglik, status = given.sums.loglik.copy(), np.zeros(count, np.uint8)
+        gains = np.zeros(beta.shape)
         for power in range(first.min(), MAX_DEGREE + 1):
             rising = (first < power) & (degree == power - 1) & (status == CONVERGED)
+            before = loglik.copy()
             if (opening := first == power).any():
                 found = polynomial_fits(stack, power)
                 beta[opening, : power + 1] = found.beta[opening]
@@ -201,27 +212,44 @@ class Belt(Measure):
                 rising &= 2 * (found.loglik - loglik) >= _ENTRY
                 beta[rising, : power + 1], degree[rising] = found.beta[rising], power
                 loglik[rising], status[rising] = found.loglik[rising], found.status[rising]
-        gain = loglik - given.sums.loglik
+            gains[:, power] = loglik - before
+        moments = stack.add_up(cumulant_moments, given.centre, given.scale, degree, MAX_DEGREE)
         few = given.has_both & (status == SINGULAR) & (degree == first)
         if few.any():  # or separation could have made the fit singular
             few &= np.diff(patterns_of_scores(stack).bounds) <= first
-        return _Sums(stack.totals(), given.sums.n, first, degree, beta, gain, status, few)
+        return _Sums(stack.totals(), given.sums.n, first, degree, beta, gains, moments, status, few)
 
     def finish(self, sums: _Sums) -> Figures:
-        totals, statistic = sums.totals, np.maximum(2 * sums.gain, 0)
-        log_tail = np.empty(statistic.size)
+        totals, statistic = sums.totals, np.maximum(2 * sums.gains.sum(axis=1), 0)
+        corrected, (log_tail, textbook) = _corrected(sums), np.empty((2, statistic.size))
         for first, degree in set(zip(sums.first.tolist(), sums.degree.tolist(), strict=True)):
             alike = np.flatnonzero((sums.first == first) & (sums.degree == degree))
             for part in chunks(alike.size, 24 ** (MAX_DEGREE + first - degree)):
-                log_tail[alike[part]] = _log_tail(statistic[alike[part]], degree - first, first)
+                for values, tails in ((corrected, log_tail), (statistic, textbook)):
+                    tails[alike[part]] = _log_tail(values[alike[part]], degree - first, first)
+        columns = tested(statistic, None, (np.exp(log_tail), log_tail))
+        columns |= {"pvalue_asymptotic": np.exp(textbook), "degree": sums.degree}
         return Figures(
-            tested(statistic, None, (np.exp(log_tail), log_tail)) | {"degree": sums.degree},
+            columns | {"inflation": np.where(corrected > 0, statistic / corrected, 1.0)},
             one_class(totals.events, totals.n - totals.events)
             | {_CERTAIN: sums.inside < totals.n, _FEW_SCORES: sums.has_few_scores}
             | {_SEPARATED: sums.status != CONVERGED}
-            | too_few_expected(totals, 35, sums.first == 2)
+            | too_few_expected(totals, 15, sums.first == 2)
             | too_few_expected(totals, 5),
         )
+
+
+def _corrected(sums: _Sums) -> Floats:
+    """The statistic, with each fall in deviance divided by its own Bartlett factor."""
+    corrected, excess = np.zeros((2, sums.degree.size))
+    for power in range(1, sums.degree.max() + 1):
+        at = np.flatnonzero((sums.degree >= power) & (sums.status == CONVERGED))
+        reached, added = bartlett_excess(sums.moments[at], power), 2 if power == 1 else 1
+        factor = np.clip(1 + np.nan_to_num(reached - excess[at]) / added, *_FACTORS)
+        toll = _ENTRY * (power > sums.first[at])  # which the tail takes as given
+        corrected[at] += toll + (2 * sums.gains[at, power] - toll) / factor
+        excess[at] = reached
+    return np.maximum(corrected, 0)
 
 
 def _bin(rows: CheckedRows) -> tuple[Matrix, list[float]]:

@@ -17,7 +17,7 @@ METHODS = [
     "keeping tied risks together. It has a degree of freedom for each group, less two if the risks "
     "were fitted to these outcomes. Where an expected count is under 5, its p-value is by default "
     "simulated. A large p-value is an absence of evidence, not proof of fit.",
-    "The AUC counts ties as a half, with DeLong's interval, widened below 30 events. O/E has an "
+    "The AUC counts ties as a half, with DeLong's variance on the log-odds scale. O/E has an "
     "exact binomial interval. The calibration slope and intercept come from one logistic fit to "
     "the predicted log-odds.",
 ]
