@@ -40,6 +40,8 @@ ON_SCORES = {
     ),
     "auc": lambda c: fg.auc(c.y, c.p, **c.options),
     "partial_auc": lambda c: fg.auc(c.y, c.p, max_fpr=0.2),
+    "ks": lambda c: fg.ks(c.y, c.p),
+    "average_precision": lambda c: fg.average_precision(c.y, c.p),
     "roc_curve": lambda c: fg.roc_curve(c.y, c.p).tpr[-3:],
     "auc_interval": lambda c: fg.auc_interval(c.y, c.p),
     "compare_auc": lambda c: fg.compare_auc(c.y, [c.p, c.other]),

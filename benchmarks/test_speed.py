@@ -13,13 +13,22 @@ from benchmarks.rivals import (
     tuned_numpy,
     with_pandas,
     with_rapidstats,
+    with_scipy,
     with_scors,
     with_sklearn,
     with_statsmodels,
     yardsticks,
 )
 
-ADAPTERS = (tuned_numpy, with_pandas, with_rapidstats, with_scors, with_sklearn, with_statsmodels)
+ADAPTERS = (
+    tuned_numpy,
+    with_pandas,
+    with_rapidstats,
+    with_scipy,
+    with_scors,
+    with_sklearn,
+    with_statsmodels,
+)
 SECONDS = 0.4  # spent on each contender, or one run if that takes longer
 
 

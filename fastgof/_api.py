@@ -7,6 +7,7 @@ from fastgof._measures.belt import CalibrationBelt, calibration_belt
 from fastgof._measures.calibration import Calibration, calibration
 from fastgof._measures.compare_auc import AucComparison, compare_auc
 from fastgof._measures.curves import Curve
+from fastgof._measures.discrimination import average_precision, ks
 from fastgof._measures.group_choice import paul_groups
 from fastgof._measures.grouped_tests import generalized_hl_test, pigeon_heyse_test
 from fastgof._measures.hosmer_lemeshow import HosmerLemeshow, hosmer_lemeshow
@@ -70,6 +71,7 @@ __all__ = [
     "auc",
     "auc_interval",
     "auc_label",
+    "average_precision",
     "calibration",
     "calibration_belt",
     "compare_auc",
@@ -82,6 +84,7 @@ __all__ = [
     "hosmer_lemeshow",
     "influence",
     "information_matrix_test",
+    "ks",
     "kuiper_test",
     "large_sample_test",
     "likelihood_ratio_test",

@@ -28,6 +28,7 @@ def single_calls(rows, score, first, hl_options, data):
 
     calibration = fg.calibration(y, p, **data)
     found.update(n=calibration.n, events=calibration.events, brier=calibration.brier)
+    found["expected"] = (p * np.prod([*data.values(), np.ones(len(p))], axis=0)).sum()
     record("oe_ratio", calibration.oe_ratio)
     record("slope", calibration.slope)
     if 0 < calibration.events < calibration.n:
@@ -48,7 +49,7 @@ def assert_rows_equal_single_calls(frame, hl_options=None, data=None, **options)
     hl_options, data = hl_options or {}, data or {}
     table = fg.assess_batch(frame, **OPTIONS | {"by": "site"}, **hl_options, **data, **options)
     numeric = (
-        table.drop(columns=["dropped"])
+        table.drop(columns=["dropped", "oe_pvalue"])
         .select_dtypes("number")
         .filter(regex="(?<!adjusted)(?<!log_pvalue)$")
     )
@@ -182,7 +183,9 @@ def test_thin_segments_say_why():
     for name, (_, _, reason) in thin.items():
         assert table["status"].str.contains(reason)[name]
     assert table["slope"].isna().all()
-    assert not np.isinf(table.select_dtypes("number")).any(axis=None)
+    assert not np.isinf(table.select_dtypes("number").filter(regex="(?<!log_pvalue)$")).any(
+        axis=None
+    )
 
 
 def test_correct_probabilities_are_rejected_at_the_stated_rate():

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import fastgof as fg
 from fastgof._batch.plan import Plan
@@ -15,6 +16,7 @@ from fastgof._measures.measure import Effect, Need
 from fastgof._measures.registry import MEASURES
 from fastgof._model.fits import Fits
 from fastgof._model.solve import Solutions, maximise
+from fastgof._results import plain
 
 COUNT = 6
 SMOOTH = {"x": "normal()", "z": "uniform(-1, 1)"}, "x + z + 0.3*x*x - 0.5", "x + z"
@@ -38,13 +40,16 @@ VARIANTS = [
     ("information_matrix_test", {"full": True}),
     ("osius_rojek_test", {"by": "subject"}),
 ]
+LOSSES = "brier", "log_loss", "ici"
 NOT_BY_NAME = {
     "auc": fg.auc_interval,
     "auc_diff": lambda y, p, rival: fg.compare_auc(y, [p, rival]),
-    "brier": lambda *given: fg.calibration(*given).brier,
+    "expected": lambda *given: count(*given)[2],
+    "oe": lambda *given: {"pvalue": twice_the_smaller_tail(*count(*given))},
+    "jeffreys": lambda *given: {"pvalue": jeffreys(*count(*given))},
     **{
         name: lambda *given, name=name: getattr(fg.calibration(*given), name)
-        for name in ("oe_ratio", "in_the_large", "intercept", "slope", "unreliability")
+        for name in ("oe_ratio", "in_the_large", "intercept", "slope", "unreliability", *LOSSES)
     },
 }
 NEEDS_ALL_SCORES = {"pearson_test", "deviance_test"}
@@ -61,6 +66,22 @@ def experiment(case, sample):
     return fg.simulate(scenario, n=n, replications=1, rng=3)._experiments[0]
 
 
+def count(*given):
+    """Subjects, events and expected events."""
+    found = fg.calibration(*given)
+    p = given[1] if len(given) == 2 else given[0].predict()
+    return found.n, found.events, float(np.sum(p))
+
+
+def twice_the_smaller_tail(n, events, expected):
+    chance = stats.binom(n, expected / n)
+    return min(1, 2 * chance.cdf(events), 2 * chance.sf(events - 1))
+
+
+def jeffreys(n, events, expected):
+    return stats.beta.cdf(expected / n, events + 0.5, n - events + 0.5)
+
+
 def rival_of(p):
     return np.abs(p - np.median(p))
 
@@ -71,7 +92,7 @@ def public(name, options, measure, given):
         result = (NOT_BY_NAME.get(name) or getattr(fg, name))(*given, **options)
     except InputError:
         return dict.fromkeys(figure_names(measure), math.nan), True
-    found = {"value": result} if isinstance(result, float) else result.to_dict()
+    found = {"value": result} if isinstance(result, float) else plain(result)
     found |= found.get("difference", {})
     found = {key: found[key] for key in figure_names(measure)}
     found = {

@@ -19,6 +19,10 @@ def partial_auc(case):
     return lambda: metrics.roc_auc_score(case.y, case.p, max_fpr=0.2)
 
 
+def average_precision(case):
+    return lambda: metrics.average_precision_score(case.y, case.p)
+
+
 def roc_curve(case):
     return lambda: metrics.roc_curve(case.y, case.p, drop_intermediate=False)[1][-3:]
 

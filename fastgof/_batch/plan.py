@@ -18,14 +18,15 @@ from fastgof._measures.measure import Measure, Need
 from fastgof._measures.registry import MEASURES
 from fastgof._resources import usable_memory
 
-DEFAULT_MEASURES = ("oe_ratio", "auc", "slope", "brier", "hl", "auc_diff")
+_OE = ("expected", "oe_ratio", "oe")  # to name either of the last two is to ask for all
+DEFAULT_MEASURES = (*_OE, "auc", "slope", "brier", "hl", "auc_diff")
 LEAST_MEMORY = 10**6
 MAX_CHUNK_ROWS = 1 << 20
 LEAST_CHUNK_ROWS = 2048  # fewer would make the time grow as the square of the columns
 SCORES_AT_ONCE = 4  # so that more scores take longer, but no more memory
 
 _BY_COLUMN = {name.replace("hosmer_lemeshow", "hl"): kind for name, kind in MEASURES.items()}
-_OTHER_NAMES = {"hosmer_lemeshow": "hl", "oe": "oe_ratio"}
+_OTHER_NAMES = {"hosmer_lemeshow": "hl"}
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b\s*", re.IGNORECASE)
 # The most working memory that any step takes, for a row and for each of its scores.
 _ROW_BYTES, _SCORE_BYTES = 160, 48
@@ -119,6 +120,7 @@ def choose_measures(measures: Any, scores: int) -> tuple[str, ...]:
     chosen = [_OTHER_NAMES.get(name, name) for name in column_names("measures", measures)]
     for name in chosen:
         check_choice("each of measures", name, list(_BY_COLUMN))
+    chosen += _OE if {*_OE[1:]} & {*chosen} else ()
     if "auc_diff" in chosen and scores < 2:
         raise ValueError("the measure 'auc_diff' compares scores, so it needs at least two")
     return tuple(name for name in _BY_COLUMN if name in chosen)

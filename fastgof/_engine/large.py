@@ -120,7 +120,7 @@ class ShardedStack(Stack):
 
     def add_up_leads(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
         # The rows go to their ranges under each score in turn, taking their first wins with them.
-        ranked = self._ranking().with_wins()
+        ranked = self.ranking().with_wins()
         swapped = ranked.transform(lambda rows: _scored(rows, "rival") | {"own": rows["wins"]})
         with swapped.keep() as kept, rank(kept, self.size, self.room, self.threads) as second:
             leads = second.with_wins().transform(
@@ -131,24 +131,33 @@ class ShardedStack(Stack):
     def in_order(
         self, kernel: Callable[[SortedRows], Matrix], record: type[T], then: Callable[[T, T], T]
     ) -> T:
-        return merged(self._ranking().summaries(kernel), record, then)
+        return merged(self.ranking().summaries(kernel), record, then)
+
+    def add_up_from_top(self, kernel: Callable[[SortedRows, tuple[float, float]], Any]) -> Any:
+        counts = self.ranking().counts
+        others, hits = counts.sum(axis=1, keepdims=True) - counts.cumsum(axis=1)
+        return self.ranking().total(
+            lambda slot, blocks: kernel(
+                blocks.within(slice(0, blocks.scores.size)), (hits[slot], hits[slot] + others[slot])
+            )
+        )
 
     @once
     def blocks(self) -> SortedRows:
-        if sum(self._ranking().summaries(lambda run: run[3][1] - run[3][0])) > self.room:
+        if sum(self.ranking().summaries(lambda run: run[3][1] - run[3][0])) > self.room:
             raise InputError(
                 "this measure needs all of a segment's distinct scores in memory; raise ",
                 Option("memory_limit"),
                 code="memory",
             )
-        runs = self._ranking().summaries(
+        runs = self.ranking().summaries(
             lambda run: [line[run[3][0] : run[3][1]].copy() for line in run[:3]]
         )
         blocks = Blocks(*map(np.concatenate, zip(*runs, strict=True)))
         return blocks.within(slice(0, blocks.scores.size))
 
     @once
-    def _ranking(self) -> Ranking:
+    def ranking(self) -> Ranking:
         return self.cleanup.enter_context(rank(self.shards, self.size, self.room, self.threads))
 
     def _group(self, counts: Ints, rule: int, out: OutTables) -> None:

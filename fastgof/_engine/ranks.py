@@ -8,11 +8,11 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastgof._engine.ordering import Blocks, Places, place, summarise_in_order
+from fastgof._engine.ordering import Blocks, Places, order, place, summarise_in_order
 from fastgof._engine.shards import Shard, Shards, as_checked, deal, size_of
 from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix
 from fastgof._kernels.placements import wins_by_place
@@ -47,6 +47,34 @@ class Ranking(NamedTuple):
             yield from found
             if r < self.edges.size and on_edges.trials[r]:
                 yield summarise(on_edges.within(slice(r, r + 1)))
+
+    def filled(self) -> list[int]:
+        """The slots that have subjects."""
+        return list(np.flatnonzero(self.counts.any(axis=0)).tolist())
+
+    def by_slot(
+        self, summarise: Callable[[int, Blocks], T], slots: list[int] | None = None
+    ) -> Iterator[T]:
+        """What each filled slot's number and blocks give, or those of a run of them, ascending."""
+        edges, threads, slots = self.edges, self.threads, slots or self.filled()
+
+        def of_range(rows: Shard) -> T | None:
+            if not rows.get("weights", np.ones(size_of(rows), bool)).any():
+                return None
+            slot = int(slots_among(edges, rows["p"][:1])[0])
+            return summarise(slot, order(as_checked(rows, threads)))
+
+        ranges = range((slots[0] + 1) // 2, slots[-1] // 2 + 1)
+        found = (x for x in self.parts.subset(ranges).visit(of_range) if x is not None)
+        for slot in slots:
+            if slot & 1:
+                others, hits = self.counts[:, slot, None]
+                yield summarise(slot, Blocks(edges[slot // 2, None], hits, hits + others))
+            else:
+                yield next(found)
+
+    def total(self, summarise: Callable[[int, Blocks], Any]) -> Any:
+        return sum(self.by_slot(summarise))
 
     def with_wins(self) -> Shards:
         """The rows with "wins": how many subjects of the other outcome each is in order with."""

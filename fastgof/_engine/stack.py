@@ -72,6 +72,10 @@ class Stack(ABC):
     def blocks(self) -> SortedRows:
         """Each sample's distinct scores, ascending, with the events and trials at each."""
 
+    def add_up_from_top(self, kernel: Callable[[SortedRows, tuple[float, float]], Any]) -> Any:
+        """A sum over the blocks, from a kernel that is told the events and trials above its own."""
+        return kernel(self.blocks(), (0.0, 0.0))
+
     @once
     def totals(self) -> Totals:
         return Totals(*self.add_up(total_rows))

@@ -3,19 +3,38 @@
 import numpy as np
 
 from fastgof._kernels.elementary import log, log1p
-from fastgof._kernels.jit import Floats, kernel
+from fastgof._kernels.jit import Floats, inline, kernel
+from fastgof._kernels.stacks import Rows, sample_of
+
+
+@inline
+def _log_loss(p: float, hits: float, others: float) -> float:
+    impossible = ((p == 0) & (hits > 0)) | ((p == 1) & (others > 0))
+    return np.inf if impossible else -hits * log(p) - others * (log1p(-p) if p < 1 else 0.0)
 
 
 @kernel(reorder=True)
 def total_losses(p: Floats, events: Floats, trials: Floats) -> tuple[float, float]:
     """The squared error and the log loss, summed over blocks."""
-    squares, loss, impossible = 0.0, 0.0, 0
+    squares, loss = 0.0, 0.0
     for b in range(p.size):
         hits, others = events[b], trials[b] - events[b]
         squares += hits * (1 - p[b]) * (1 - p[b]) + others * p[b] * p[b]
-        loss -= hits * log(p[b]) + others * (log1p(-p[b]) if p[b] < 1 else 0.0)
-        impossible += ((p[b] == 0) & (hits > 0)) | ((p[b] == 1) & (others > 0))
-    return squares, np.inf if impossible else loss
+        loss += _log_loss(p[b], hits, others)
+    return squares, loss
+
+
+@kernel(reorder=True)
+def total_log_losses(rows: Rows) -> Floats:
+    totals = np.empty(rows[3].size - 1)
+    for s in range(totals.size):
+        y, weights, p = sample_of(rows, s)
+        loss = 0.0
+        for i in range(p.size):
+            weight = weights[i] if weights.size else 1.0
+            loss += _log_loss(p[i], weight * y[i], weight - weight * y[i])
+        totals[s] = loss
+    return totals
 
 
 @kernel

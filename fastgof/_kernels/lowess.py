@@ -1,7 +1,8 @@
 """R's lowess of outcomes on probabilities (span 2/3, no robustness steps), from sorted blocks.
 
-The tricube weight is a polynomial, so a long run of blocks can be replaced by a dozen weighted
-nodes that give the same sums. Only runs where the weight changes form are read block by block.
+A line is fitted at each of some anchors, to the subjects within its reach. The tricube weight is a
+polynomial, so a long run of blocks can be replaced by a dozen weighted nodes that give the same
+sums. Only runs where the weight changes form are read block by block.
 """
 
 import math
@@ -11,6 +12,7 @@ import numpy as np
 from fastgof._kernels.jit import Floats, Matrix, OutFloats, OutMatrix, inline, kernel
 from fastgof._kernels.rules import score_at
 from fastgof._kernels.sort import count_below
+from fastgof._kernels.stacks import SortedRows, sample_of
 
 RUN = 1024
 NODES = 12  # the weight has degree 9, and a fitted line needs two more
@@ -18,25 +20,72 @@ MAX_ANCHORS = 204
 
 Lines = tuple[Floats, Floats, Floats]  # positions, events and trials
 
+_ANGLES = np.pi * (np.arange(NODES) + 0.5) / NODES
+_POSITIONS = (np.cos(_ANGLES) + 1) / 2
+# Turns sums against Chebyshev polynomials into the weights of nodes that give the same sums.
+_TO_NODES = np.linalg.inv(np.cos(np.outer(_ANGLES, np.arange(NODES))))
+
+
+@kernel
+def anchors_among(p: Floats, spread: float) -> Floats:
+    """Each is the farthest score within a hundredth of the spread from the last, or the next."""
+    anchors, count, at = np.empty(MAX_ANCHORS), 1, 0
+    anchors[0] = p[0]
+    while at < p.size - 1:
+        bound = p[at] + 0.01 * spread
+        beyond = count_below(p, at + 1, p.size, bound)
+        beyond += beyond < p.size and p[beyond] == bound
+        at = beyond - 1 if beyond - 1 > at else at + 1
+        anchors[count] = p[at]
+        count += 1
+    return anchors[:count]
+
+
+@kernel
+def window_of(n: float) -> float:
+    """How many of the nearest subjects an anchor reaches."""
+    window = np.floor(2 / 3 * n + 1e-7)
+    return float(window if window > 2 else 2.0 if n > 2 else n)
+
+
+@kernel
+def reaches_of(p: Floats, through: Floats, anchors: Floats) -> tuple[Floats, Floats]:
+    """How far each anchor reaches, and the rank of the first subject in its window.
+
+    `through` holds the cumulative trials.
+    """
+    reaches, firsts, window = np.empty(anchors.size), np.empty(anchors.size), window_of(through[-1])
+    for a in range(anchors.size):
+        anchor, first, last = anchors[a], 1.0, through[-1] - window + 1
+        while first < last:
+            middle = np.floor((first + last) / 2)
+            low, high = score_at(p, through, middle), score_at(p, through, middle + window)
+            first, last = (middle + 1, last) if anchor - low > high - anchor else (first, middle)
+        left = anchor - score_at(p, through, first)
+        right = score_at(p, through, first + window - 1) - anchor
+        reaches[a], firsts[a] = left if left > right else right, first
+    return reaches, firsts
+
 
 @kernel(reorder=True)
-def chebyshev_moments(blocks: Lines, events_out: OutMatrix, trials_out: OutMatrix) -> None:
-    """For each whole run, sum its events and trials against Chebyshev polynomials on its range."""
-    t, older, newer = np.empty(RUN), np.empty(RUN), np.empty(RUN)
-    for run in range(events_out.shape[0]):
-        p = blocks[0][run * RUN : (run + 1) * RUN]
-        events, trials = blocks[1][run * RUN :], blocks[2][run * RUN :]
-        low, width = p[0], p[-1] - p[0]
+def _condense(run: Lines, scratch: OutMatrix, nodes: OutMatrix) -> None:
+    """Write lines of the positions, events and trials of the nodes that stand for a whole run."""
+    p, events, trials = run
+    t, older, newer, low, width = scratch[0], scratch[1], scratch[2], p[0], p[-1] - p[0]
+    for i in range(RUN):
+        t[i] = 2 * (p[i] - low) / width - 1
+        older[i], newer[i] = t[i], 1.0
+    for node in range(NODES):
+        nodes[0, node], nodes[1, node], nodes[2, node] = low + width * _POSITIONS[node], 0.0, 0.0
+    for degree in range(NODES):
+        hits, size = 0.0, 0.0
         for i in range(RUN):
-            t[i] = 2 * (p[i] - low) / width - 1
-            older[i], newer[i] = t[i], 1.0
-        for degree in range(NODES):
-            hits, size = 0.0, 0.0
-            for i in range(RUN):
-                value = newer[i]
-                hits, size = hits + events[i] * value, size + trials[i] * value
-                older[i], newer[i] = value, 2 * t[i] * value - older[i]
-            events_out[run, degree], trials_out[run, degree] = hits, size
+            value = newer[i]
+            hits, size = hits + events[i] * value, size + trials[i] * value
+            older[i], newer[i] = value, 2 * t[i] * value - older[i]
+        for node in range(NODES):
+            nodes[1, node] += hits * _TO_NODES[degree, node]
+            nodes[2, node] += size * _TO_NODES[degree, node]
 
 
 @kernel(reorder=True)
@@ -59,57 +108,79 @@ def _add_weighted(points: Lines, anchor: float, reach: float, sums: OutFloats) -
     sums[4] += y1
 
 
-@inline
-def _reach(p: Floats, through: Floats, anchor: float) -> float:
-    """The distance from the anchor to the farthest of the nearest two thirds of the subjects."""
-    n = through[-1]
-    window = np.floor(2 / 3 * n + 1e-7)
-    window = window if window > 2 else 2.0 if n > 2 else n
-    first, last = 1.0, n - window + 1
-    while first < last:
-        middle = np.floor((first + last) / 2)
-        if anchor - score_at(p, through, middle) > score_at(p, through, middle + window) - anchor:
-            first = middle + 1
-        else:
-            last = middle
-    left, right = (
-        anchor - score_at(p, through, first),
-        score_at(p, through, first + window - 1) - anchor,
-    )
-    return left if left > right else right
+@kernel
+def local_sums(blocks: Lines, anchors: Floats, reaches: Floats) -> Matrix:
+    """The five sums for each anchor's line. Those of different blocks add up."""
+    sums, scratch, nodes = np.zeros((anchors.size, 5)), np.empty((3, RUN)), np.empty((3, NODES))
+    condensed = nodes[0], nodes[1], nodes[2]
+    for start in range(0, blocks[0].size, RUN):
+        rows = slice(start, start + RUN)
+        run = blocks[0][rows], blocks[1][rows], blocks[2][rows]
+        is_whole = run[0].size == RUN
+        if is_whole:
+            _condense(run, scratch, nodes)
+        for a in range(anchors.size):
+            low, high, reach = run[0][0] - anchors[a], run[0][-1] - anchors[a], reaches[a]
+            near, far = (low, high) if low > 0 else (-high, -low)
+            if is_whole and near > 0.001 * reach and far <= 0.999 * reach:
+                _add_weighted(condensed, anchors[a], reach, sums[a])
+            elif near <= reach:
+                _add_weighted(run, anchors[a], reach, sums[a])
+    return sums
 
 
 @kernel
-def smooth(
-    blocks: Lines, through: Floats, nodes: tuple[Matrix, Matrix, Matrix]
-) -> tuple[Floats, Floats]:
-    """The anchors and the curve's height at each. `through` holds the cumulative trials."""
-    p, events, trials = blocks
-    anchors, heights, sums = np.empty(MAX_ANCHORS), np.empty(MAX_ANCHORS), np.empty(5)
-    spread = p[-1] - p[0]
-    count, at = 0, 0
-    while True:
-        anchor = p[at]
-        reach = _reach(p, through, anchor)
-        for i in range(5):
-            sums[i] = 0.0
-        for run in range((p.size + RUN - 1) // RUN):
-            rows = slice(run * RUN, (run + 1) * RUN)
-            low, high = p[rows][0] - anchor, p[rows][-1] - anchor
-            near, far = (low, high) if low > 0 else (-high, -low)
-            if run < len(nodes[0]) and near > 0.001 * reach and far <= 0.999 * reach:
-                _add_weighted((nodes[0][run], nodes[1][run], nodes[2][run]), anchor, reach, sums)
-            elif near <= reach:
-                _add_weighted((p[rows], events[rows], trials[rows]), anchor, reach, sums)
-        mean, height = sums[1] / sums[0], sums[3] / sums[0]
-        variance = sums[2] / sums[0] - mean * mean
+def heights_of(sums: Matrix, spread: float) -> Floats:
+    heights = np.empty(sums.shape[0])
+    for a in range(heights.size):
+        mean, height = sums[a, 1] / sums[a, 0], sums[a, 3] / sums[a, 0]
+        variance = sums[a, 2] / sums[a, 0] - mean * mean
         if variance > 0 and math.sqrt(variance) > 0.001 * spread:
-            height -= mean * (sums[4] / sums[0] - mean * height) / variance
-        anchors[count], heights[count] = anchor, height
-        count += 1
-        if at == p.size - 1:
-            return anchors[:count], heights[:count]
-        bound = anchor + 0.01 * spread
-        beyond = count_below(p, at + 1, p.size, bound)
-        beyond += beyond < p.size and p[beyond] == bound
-        at = beyond - 1 if beyond - 1 > at else at + 1
+            height -= mean * (sums[a, 4] / sums[a, 0] - mean * height) / variance
+        heights[a] = height
+    return heights
+
+
+@kernel
+def layout(p: Floats, trials: Floats) -> tuple[Floats, Floats]:
+    """The anchors of a whole sample, and their reaches."""
+    through, total = np.empty(p.size), 0.0
+    for b in range(p.size):
+        total += trials[b]
+        through[b] = total
+    anchors = anchors_among(p, p[-1] - p[0])
+    return anchors, reaches_of(p, through, anchors)[0]
+
+
+@inline
+def _slope(anchors: Floats, heights: Floats, a: int) -> float:
+    if a + 1 == anchors.size:
+        return 0.0
+    return float((heights[a + 1] - heights[a]) / (anchors[a + 1] - anchors[a]))
+
+
+@kernel(reorder=True)
+def distances(blocks: Lines, anchors: Floats, heights: Floats, out: OutFloats) -> float:
+    """Write how far the curve is from each block's score. Returns the total over subjects."""
+    total, stop = 0.0, blocks[0].size
+    for a in range(anchors.size - 1, -1, -1):
+        start = count_below(blocks[0], np.int64(0), stop, anchors[a])
+        p, trials, own = blocks[0][start:stop], blocks[2][start:stop], out[start:stop]
+        anchor, height, slope = anchors[a], heights[a], _slope(anchors, heights, a)
+        for b in range(p.size):
+            own[b] = abs(height + (slope * (p[b] - anchor) if p[b] > anchor else 0.0) - p[b])
+            total += own[b] * trials[b]
+        stop = start
+    return total
+
+
+@kernel
+def total_distances(blocks: SortedRows) -> Floats:
+    """The total distance of each sample from its own curve."""
+    totals = np.empty(blocks[3].size - 1)
+    for s in range(totals.size):
+        own = sample_of(blocks, s)
+        anchors, reaches = layout(own[0], own[2])
+        heights = heights_of(local_sums(own, anchors, reaches), anchors[-1] - anchors[0])
+        totals[s] = distances(own, anchors, heights, np.empty(own[0].size))
+    return totals

@@ -12,6 +12,7 @@ from fastgof._engine.groups import Groups
 from fastgof._engine.ordering import Blocks, order
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.losses import total_losses
+from fastgof._kernels.lowess import distances
 from fastgof._kernels.rules import R, find_cuts, tabulate
 from fastgof._measures.curves import Curve, isotonic_pools, rate_limits, smooth_curve
 from fastgof._measures.measure import Interval
@@ -239,11 +240,11 @@ def _parts(own: float, recalibrated: float, constant: float) -> dict[str, float]
 
 
 def _distances(blocks: Blocks, smooth: Curve, threads: int | None) -> dict[str, Any]:
-    errors = np.interp(blocks.scores, smooth.predicted, smooth.observed - smooth.predicted)
-    no_events, errors = np.zeros(errors.size, np.uint8), np.abs(errors, out=errors)
+    errors, no_events = np.empty(blocks.scores.size), np.zeros(blocks.scores.size, np.uint8)
+    total = distances(blocks[:], smooth.predicted, smooth.observed, errors)
     errors, _, counts = order(CheckedRows.of_rows(no_events, blocks.trials, errors, threads))
     tenths = find_cuts(errors, counts, 10, R)[1]  # R's cuts are its default quantiles
-    ici = float(np.einsum("i,i", errors, counts) / counts.sum())
+    ici = total / float(counts.sum())
     return {"ici": ici, "e50": float(tenths[4]), "e90": float(tenths[8]), "emax": float(errors[-1])}
 
 

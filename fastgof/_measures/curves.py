@@ -4,15 +4,11 @@ import numpy as np
 from scipy.special import betaincinv
 
 from fastgof._engine.ordering import Blocks
+from fastgof._engine.smoothing import curve_of
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.losses import isotonic
-from fastgof._kernels.lowess import NODES, RUN, chebyshev_moments, smooth
 from fastgof._kernels.threads import chunks, run
 from fastgof._results import Result, result
-
-_ANGLES = np.pi * (np.arange(NODES) + 0.5) / NODES
-# Turns sums against Chebyshev polynomials into the weights of nodes that give the same sums.
-_TO_NODES = np.linalg.inv(np.cos(np.outer(_ANGLES, np.arange(NODES))))
 
 
 @result
@@ -49,19 +45,7 @@ def rate_limits(events: Floats, n: Floats, confidence_level: float) -> tuple[Flo
 
 
 def smooth_curve(blocks: Blocks, threads: int | None) -> Curve:
-    scores, events, trials = blocks
-    runs = scores.size // RUN
-    moments = np.empty((2, runs, NODES))
-
-    def fill(part: slice) -> None:
-        rows = slice(part.start * RUN, part.stop * RUN)
-        chebyshev_moments((scores[rows], events[rows], trials[rows]), *moments[:, part])
-
-    run(fill, chunks(runs, 128), threads)
-    low, high = scores[: runs * RUN : RUN, None], scores[RUN - 1 :: RUN, None]
-    positions = low + (high - low) * (np.cos(_ANGLES) + 1) / 2
-    node_events, node_trials = np.einsum("lrd,dn->lrn", moments, _TO_NODES, order="C")
-    anchors, heights = smooth(blocks[:], trials.cumsum(), (positions, node_events, node_trials))
+    anchors, heights = curve_of(blocks, threads)
     return Curve(predicted=anchors, observed=heights)
 
 

@@ -6,9 +6,12 @@ A test has the name of its public function, and takes the same options.
 from fastgof._measures.auc_interval import Auc
 from fastgof._measures.belt import Belt
 from fastgof._measures.compare_auc import AucDifference
+from fastgof._measures.counts import Expected, Jeffreys, OeTest
+from fastgof._measures.discrimination import AveragePrecision, Ks
 from fastgof._measures.grouped_tests import GeneralizedHl, PigeonHeyse
 from fastgof._measures.hl import Hl
 from fastgof._measures.large_sample import LargeSample
+from fastgof._measures.losses import Ici, LogLoss
 from fastgof._measures.measure import Measure
 from fastgof._measures.nested_tests import LikelihoodRatio, Score, Wald
 from fastgof._measures.osius_rojek import OsiusRojek
@@ -26,12 +29,19 @@ from fastgof._measures.score_tests import InformationMatrix, Link, Stukel, SumOf
 from fastgof._measures.validation_tests import Kuiper, Spiegelhalter
 
 MEASURES: dict[str, type[Measure]] = {
+    "expected": Expected,
     "oe_ratio": OeRatio,
+    "oe": OeTest,
+    "jeffreys": Jeffreys,
     "auc": Auc,
+    "ks": Ks,
+    "average_precision": AveragePrecision,
     "in_the_large": InTheLarge,
     "intercept": Intercept,
     "slope": Slope,
     "brier": Brier,
+    "log_loss": LogLoss,
+    "ici": Ici,
     "pseudo_r2": PseudoR2s,
     "hosmer_lemeshow": Hl,
     "auc_diff": AucDifference,

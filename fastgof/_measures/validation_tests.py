@@ -127,16 +127,16 @@ def _squared_errors(rows: Rows) -> Matrix:
     return records
 
 
-class _Walk(NamedTuple):
-    """The running sum of y - p over ascending blocks, from 0."""
+class Walk(NamedTuple):
+    """A running sum over ascending blocks, from 0."""
 
     end: Field
     low: Field
     high: Field
 
-    def then(self, above: "_Walk") -> "_Walk":
+    def then(self, above: "Walk") -> "Walk":
         low, high = min(self.low, self.end + above.low), max(self.high, self.end + above.high)
-        return _Walk(self.end + above.end, low, high)
+        return Walk(self.end + above.end, low, high)
 
 
 class Kuiper(_OfValidationData):
@@ -144,7 +144,7 @@ class Kuiper(_OfValidationData):
     instead = "hosmer_lemeshow"
 
     def sums(self, stack: Stack) -> tuple[Any, ...]:
-        walk = stack.in_order(_walk, _Walk, _Walk.then)
+        walk = stack.in_order(_walk, Walk, Walk.then)
         return walk.high - walk.low, stack.totals(), fitted_terms(stack, self.sample)
 
     def finish(self, sums: tuple[Any, ...]) -> Figures:
@@ -163,7 +163,7 @@ def _walk(blocks: SortedRows) -> Matrix:
         for b in range(p.size):
             total += events[b] - trials[b] * p[b]
             low, high = total if total < low else low, total if total > high else high
-        store(records, s, _Walk(total, low, high))
+        store(records, s, Walk(total, low, high))
     return records
 
 
