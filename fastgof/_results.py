@@ -108,15 +108,15 @@ class HypothesisTest(Result):
     _symbol: str = "chi2"
     _of_fit: bool = True
 
-    def summary(self, alpha: float = 0.05) -> str:
-        """The test in a line, then any note."""
+    def summary(self, alpha: float | None = 0.05) -> str:
+        """The test in a line, read at `alpha` unless that is None, then any note."""
         text = f"{self.name}: {self._symbol} = {self.statistic:.4f}"
         text += "" if self.df is None else f", df = {self.df:,}"
         if math.isnan(self.pvalue):
             text += ", no p-value"
         else:
             text += f", {pvalue_phrase(self)}"
-            text += f" ({verdict(self.pvalue, alpha)})" if self._of_fit else ""
+            text += f" ({verdict(self.pvalue, alpha)})" if self._of_fit and alpha else ""
         return text + (f"\n{self.note}" if self.note else "")
 
     def __str__(self) -> str:

@@ -27,3 +27,10 @@ def cohort(size):
 
 def assert_same_table(found, expected):
     pd.testing.assert_frame_equal(found, expected, rtol=1e-8, atol=1e-13)
+
+
+def verdict_of(report):
+    """An assessment's figures under the names of the table's columns."""
+    size = report.misfit.to_dict() if report.misfit else {}
+    found = {f"misfit_{key}": size.get(key, np.nan) for key in ("low", "high")}
+    return pd.Series(found | {"pvalue": report.pvalue, "misfit": size.get("value", np.nan)})

@@ -14,8 +14,8 @@ from tests import samples
     ("n", "tests", "lead"),
     [
         (600, ["hosmer_lemeshow"], "hosmer_lemeshow"),
-        (3000, ["hosmer_lemeshow", "hosmer_lemeshow_paul"], "hosmer_lemeshow_paul"),
-        (30_000, ["large_sample", "hosmer_lemeshow"], "large_sample"),
+        (3000, ["hosmer_lemeshow", "hosmer_lemeshow_paul"], "hosmer_lemeshow"),
+        (30_000, ["hosmer_lemeshow", "large_sample"], "hosmer_lemeshow"),
     ],
 )
 def test_the_sample_size_picks_the_tests(n, tests, lead):
@@ -55,7 +55,7 @@ def test_the_conclusion_says_what_is_wrong():
     report = fg.assess(y, p**2, alpha=0.01)
     assert report.conclusion.startswith("There is evidence of poor fit at the 1% level")
     assert "too low overall" in report.conclusion
-    assert "too extreme" in report.conclusion
+    assert "too spread out" in report.conclusion
 
 
 def test_one_failure_loses_nothing_else():
@@ -88,7 +88,7 @@ def test_misfit_that_cancels_within_groups_of_risk_still_leads_in_a_large_sample
     report = fg.assess(fg.fit(events, np.c_[x, a, b], trials=[700] * 40))
     assert report.large_sample.pvalue > 0.5
     assert report.conclusion.startswith("There is evidence of poor fit")
-    assert "roughly 11 percentage points" in report.conclusion
+    assert report.misfit.value == pytest.approx(0.5, abs=0.03)
 
 
 def test_one_score_that_fills_every_quantile_does_not_prevent_a_test():

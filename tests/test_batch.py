@@ -12,7 +12,7 @@ from scipy.special import expit
 import fastgof as fg
 from fastgof._batch import segments
 from fastgof._batch.adjust import adjusted
-from tests.batch_data import OPTIONS, assert_same_table, cohort
+from tests.batch_data import OPTIONS, assert_same_table, cohort, verdict_of
 
 FIGURES = ("", "_low", "_high")
 
@@ -26,7 +26,9 @@ def single_calls(rows, score, first, hl_options, data):
         values = estimate.value, estimate.low, estimate.high
         found.update({name + end: value for end, value in zip(FIGURES, values, strict=True)})
 
-    calibration = fg.calibration(y, p, **data)
+    report = fg.assess(y, p, **hl_options, **data)
+    calibration = report.calibration
+    found.update(verdict_of(report))
     found.update(n=calibration.n, events=calibration.events, brier=calibration.brier)
     found["expected"] = (p * np.prod([*data.values(), np.ones(len(p))], axis=0)).sum()
     record("oe_ratio", calibration.oe_ratio)
@@ -183,9 +185,8 @@ def test_thin_segments_say_why():
     for name, (_, _, reason) in thin.items():
         assert table["status"].str.contains(reason)[name]
     assert table["slope"].isna().all()
-    assert not np.isinf(table.select_dtypes("number").filter(regex="(?<!log_pvalue)$")).any(
-        axis=None
-    )
+    assert table["verdict"]["certain"] == "poor"  # and its misfit is infinite
+    assert not np.isinf(table.drop("certain").select_dtypes("number")).any(axis=None)
 
 
 def test_correct_probabilities_are_rejected_at_the_stated_rate():

@@ -45,6 +45,7 @@ def test_segments_print_the_librarys_table(assess, format):
     else:
         found = pd.DataFrame(json.loads(out, parse_constant=pytest.fail))
         found = found.where(found.notna(), np.nan)
+        found["log_pvalue"] = found["log_pvalue"].astype(float)  # JSON has "-Infinity" as text
     assert status == 0
     assert f"missing values: {expected.attrs['dropped']}" in err
     pd.testing.assert_frame_equal(found, expected, check_dtype=False)

@@ -81,7 +81,7 @@ def test_compiled_fits(stretch):
     y, X = samples.cohort(700, 1)
     x = X[:, 0] * stretch + 2
     coef, _, loglik = oracles.logistic(y, np.c_[np.ones(700), x])
-    assert_allclose(fit_line(x, y.astype(float), np.ones(700), 1e-16), coef, rtol=1e-7)
+    assert_allclose(fit_line(x, y.astype(float), np.ones(700), 2, 1e-16), coef, rtol=1e-7)
     status, beta, found, _ = compiled_fit(y, x)
     assert status == CONVERGED
     assert_allclose([*beta, found], [*coef, loglik], rtol=1e-10)
@@ -92,7 +92,7 @@ def test_compiled_fits_report_separation():
     assert compiled_fit(x > 0.1, x).status in (DIVERGING, SINGULAR)
 
 
-def table_pvalue(sizes, expected, statistic, refit=False, budget=sparse.MAX_DRAWS):
+def table_pvalue(sizes, expected, statistic, refit=0, budget=sparse.MAX_DRAWS):
     tally, table = np.zeros(2, np.int64), (sizes, np.zeros(sizes.size), expected)
     while np.isnan((found := sparse.sparse_pvalue(table, statistic, refit, 1, tally, budget))[0]):
         pass
@@ -123,11 +123,11 @@ def test_tail_bounds_of_many_like_terms(groups, chance):
     assert exact * (1 - 1e-9) <= bound < 50 * exact
 
 
-@pytest.mark.parametrize("refit", [False, True])
+@pytest.mark.parametrize("refit", [0, 1, 2])
 @pytest.mark.parametrize("size", [500.0, 1e6, 1e13])
 def test_sparse_pvalue_is_chi_square_for_large_counts(size, refit):
     sizes = np.full(10, size)
-    statistic = stats.chi2.isf(0.05, 8 if refit else 10)
+    statistic = stats.chi2.isf(0.05, 10 - refit)
     pvalue, error = table_pvalue(sizes, sizes * np.linspace(0.1, 0.8, 10), statistic, refit)
     assert pvalue == pytest.approx(0.05, abs=4 * error)
     assert error < 0.055 * pvalue

@@ -127,7 +127,7 @@ def test_scikit_learn_estimators():
     shrunk = fg.as_model(estimator, y, onehot)
     assert_allclose(shrunk.fitted, estimator.predict_proba(onehot)[:, 1], rtol=1e-12)
     assert np.isnan(shrunk.se).all()
-    assert fg.assess(shrunk).hosmer_lemeshow.df == 8
+    assert fg.assess(shrunk).hosmer_lemeshow.df == 9  # a penalty leaves only the level fitted
     for refuses in (fg.wald_test, fg.stukel_test, fg.influence, fg.pearson_test, fg.fit_statistics):
         with pytest.raises(ValueError, match="penalised"):
             refuses(shrunk)

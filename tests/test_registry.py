@@ -17,6 +17,7 @@ from fastgof._measures.registry import MEASURES
 from fastgof._model.fits import Fits
 from fastgof._model.solve import Solutions, maximise
 from fastgof._results import plain
+from tests.batch_data import verdict_of
 
 COUNT = 6
 SMOOTH = {"x": "normal()", "z": "uniform(-1, 1)"}, "x + z + 0.3*x*x - 0.5", "x + z"
@@ -42,6 +43,7 @@ VARIANTS = [
 ]
 LOSSES = "brier", "log_loss", "ici"
 NOT_BY_NAME = {
+    "verdict": lambda *given: verdict_of(fg.assess(*given)),
     "auc": fg.auc_interval,
     "auc_diff": lambda y, p, rival: fg.compare_auc(y, [p, rival]),
     "expected": lambda *given: count(*given)[2],
@@ -52,7 +54,6 @@ NOT_BY_NAME = {
         for name in ("oe_ratio", "in_the_large", "intercept", "slope", "unreliability", *LOSSES)
     },
 }
-NEEDS_ALL_SCORES = {"pearson_test", "deviance_test"}
 
 
 @functools.cache
@@ -102,7 +103,9 @@ def public(name, options, measure, given):
 
 
 def figure_names(measure):
-    return [key for key in measure.shown if key not in ("sample", "degree", "log_pvalue")]
+    return [
+        key for key in measure.shown if key not in ("sample", "degree", "log_pvalue", "verdict")
+    ]
 
 
 def of_stack(measure, stack):
@@ -124,6 +127,7 @@ def of_segments(name, options, measure, samples):
     table = fg.assess_batch(frame, outcome="y", scores=scores, by="s", measures=name, **options)
     prefix = name.replace("hosmer_lemeshow", "hl")
     headings = {key: prefix + f"_{key}" * (key != "value") for key in figure_names(measure)}
+    headings = {key: key for key in headings} if name == "verdict" else headings
     return [
         ({key: row[heading] for key, heading in headings.items()}, row["status"].startswith("no "))
         for row in table[table["score"] == "p"].to_dict("records")
@@ -175,19 +179,8 @@ def test_a_measure_is_the_same_everywhere(name, options, case, monkeypatch):
     ]
     assert_same(of_stack(measure, stack), expected)
     assert_same(of_segments(name, options, measure, samples), expected)
-    if name not in NEEDS_ALL_SCORES or case in ("tied", "two scores"):
-        monkeypatch.setattr(Plan, "part_rows", fixed.n // 3)
-        assert_same(of_segments(name, options, measure, samples), expected)
-
-
-def test_a_measure_that_needs_every_score_says_so_in_little_memory():
-    p = np.random.default_rng(0).random(20_000)
-    data = {"y": np.arange(p.size) % 2, "p": p}
-    table = fg.assess_batch(
-        data, outcome="y", scores="p", measures=["pearson_test", "auc"], memory_limit="1MB"
-    )
-    assert table["status"][0] == "no Pearson test: too large for the memory limit"
-    assert table["auc"][0] == pytest.approx(fg.auc(data["y"], p))
+    monkeypatch.setattr(Plan, "part_rows", fixed.n // 3)
+    assert_same(of_segments(name, options, measure, samples), expected)
 
 
 def test_every_public_test_is_in_the_registry():

@@ -26,6 +26,8 @@ def assess_batch(
     by: str | Sequence[str] | None = None,
     measures: str | Sequence[str] | None = None,
     adjust: str = "holm",
+    alpha: float = 0.05,
+    tolerance: float = 0.05,
     confidence_level: float = 0.95,
     groups: int | str = 10,
     rule: str = "r",
@@ -46,7 +48,7 @@ def assess_batch(
 ) -> Any:
     """Assess one or more scores in every segment of a table, however large.
 
-    Each row of the result is what `calibration`, `auc_interval`, `hosmer_lemeshow` and
+    Each row of the result is what `assess`, `calibration`, `auc_interval`, `hosmer_lemeshow` and
     `compare_auc` give on that segment's rows. A figure that a segment is too thin for is NaN, and
     `status` says why.
 
@@ -62,12 +64,14 @@ def assess_batch(
     by : str or list of str, optional
         The columns that define segments. Rows with a missing key form a segment of their own.
     measures : list of str, optional
-        By default "oe_ratio", "auc", "slope", "brier", "hl" and "auc_diff", which is each score's
-        AUC less the first score's. Also "intercept", "in_the_large", "unreliability", "pseudo_r2",
-        and any test that takes ``(y, p)``, by its function's name.
+        By default "verdict", "oe_ratio", "auc", "slope", "brier", "hl" and "auc_diff", which is
+        each score's AUC less the first score's. Also "intercept", "in_the_large", "unreliability",
+        "pseudo_r2", and any test that takes ``(y, p)``, by its function's name.
     adjust : {"holm", "bonferroni", "bh", "none"}
         How p-values are adjusted across the segments of each score. "bh" is Benjamini and
         Hochberg's false discovery rate.
+    alpha, tolerance : float
+        As in `assess`. The adjusted p-value decides the verdict.
     confidence_level : float
     groups, rule, sample, method
         As in `hosmer_lemeshow`, for each segment.
@@ -101,10 +105,10 @@ def assess_batch(
     >>> data = pd.DataFrame({"ward": rng.choice(["A", "B"], 2000), "risk": rng.random(2000)})
     >>> data["died"] = rng.random(2000) < data["risk"]
     >>> table = fg.assess_batch(data, outcome="died", scores="risk", by="ward")
-    >>> table[["ward", "n", "auc", "hl_pvalue", "status"]].round(2)
-      ward     n   auc  hl_pvalue status
-    0    A   957  0.83       0.82     ok
-    1    B  1043  0.84       0.97     ok
+    >>> table[["ward", "n", "auc", "pvalue", "verdict"]].round(2)
+      ward     n   auc  pvalue      verdict
+    0    A   957  0.83    0.59  no evidence
+    1    B  1043  0.84    0.97  no evidence
     """
     refuse_plain_weights(weights)
     on_cluster = is_dask(source) and active_client() is not None
@@ -123,6 +127,8 @@ def assess_batch(
         sample=sample,
         method=method,
         adjust=adjust,
+        alpha=alpha,
+        tolerance=tolerance,
         confidence_level=confidence_level,
         memory_limit=memory_bytes(
             _MEMORY_PER_TASK if on_cluster and memory_limit is None else memory_limit

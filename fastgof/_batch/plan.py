@@ -8,7 +8,7 @@ from typing import Any
 
 from fastgof._batch.adjust import ADJUSTMENTS
 from fastgof._data.labels import check_event
-from fastgof._data.options import check_choice, check_share
+from fastgof._data.options import check_choice
 from fastgof._data.outcomes import MISSING_POLICIES
 from fastgof._data.source import Columns, fold
 from fastgof._errors import InputError, Option
@@ -16,10 +16,11 @@ from fastgof._kernels.threads import thread_count
 from fastgof._measures.hl import Hl
 from fastgof._measures.measure import Measure, Need
 from fastgof._measures.registry import MEASURES
+from fastgof._measures.verdict import Verdict
 from fastgof._resources import usable_memory
 
 _OE = ("expected", "oe_ratio", "oe")  # to name either of the last two is to ask for all
-DEFAULT_MEASURES = (*_OE, "auc", "slope", "brier", "hl", "auc_diff")
+DEFAULT_MEASURES = ("verdict", *_OE, "auc", "slope", "brier", "hl", "auc_diff")
 LEAST_MEMORY = 10**6
 MAX_CHUNK_ROWS = 1 << 20
 LEAST_CHUNK_ROWS = 2048  # fewer would make the time grow as the square of the columns
@@ -47,6 +48,8 @@ class Plan:
     sample: str | None
     method: str
     adjust: str
+    alpha: float
+    tolerance: float
     confidence_level: float
     memory_limit: int
     threads: int | None
@@ -54,7 +57,7 @@ class Plan:
     def __post_init__(self) -> None:
         check_choice("missing", self.missing, MISSING_POLICIES)
         check_choice("adjust", self.adjust, ADJUSTMENTS)
-        check_share("confidence_level", self.confidence_level)
+        Verdict.with_any_of(vars(self))  # which checks the options that measures share
         thread_count(self.threads)
         for name, measure in ({"hl": Hl.with_any_of(vars(self))} | self.chosen()).items():
             if measure.needs_fit:

@@ -12,6 +12,7 @@ from fastgof._data.columns import Mask
 from fastgof._kernels.jit import Ints
 from fastgof._kernels.scan import Totals
 from fastgof._measures.measure import Columns, Figures, Measure, Reason
+from fastgof._measures.verdict import Verdict
 
 
 def lines_of(totals: Totals, found: Iterable[tuple[str, Measure, Figures]]) -> Columns:
@@ -36,6 +37,8 @@ def lines_of(totals: Totals, found: Iterable[tuple[str, Measure, Figures]]) -> C
 
 
 def _heading(name: str, figure: str) -> str:
+    if name == "verdict":  # its figures speak for the whole line
+        return figure
     return name if figure == "value" else f"{name}_{figure}"
 
 
@@ -78,6 +81,8 @@ class Results:
                 if figure == "pvalue":  # each score's segments are one family of tests
                     families = [adjusted(family, plan.adjust) for family in columns[heading].T]
                     columns[f"{heading}_adjusted"] = np.transpose(families)
+            if isinstance(measure, Verdict):
+                columns[name] = measure.decide(columns["pvalue_adjusted"], columns["misfit_high"])
         columns["status"] = self.columns["status"]
         columns = {"score": list(plan.scores) * segments} | {
             k: v.ravel() for k, v in columns.items()

@@ -2,7 +2,8 @@
 
 Each command is a module of this package. The first line of its docstring is its summary, and it
 has `EXAMPLES` (the foot of its help), `add_arguments(parser)` and `run(args) -> result`. It imports
-the library only inside `run`, so that help appears without waiting for NumPy or Numba.
+the library only inside `run`, so that help appears without waiting for NumPy or Numba. It may have
+`has_failed(args, result)`, which makes the exit status 1.
 """
 
 import argparse
@@ -29,6 +30,7 @@ examples:
 `fastgof COMMAND --help` lists a command's options.
 """
 
+FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 PIPE_CLOSED = 141
@@ -47,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 0
     try:
-        _run(args)
+        result = _run(args)
     except BrokenPipeError:  # the reader (`| head`) has had enough
         return PIPE_CLOSED
     except (ValueError, OSError, ImportError) as error:
@@ -59,10 +61,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         note("interrupted")
         return INTERRUPTED
-    return 0
+    return FAILED if args.has_failed(args, result) else 0
 
 
-def _run(args: argparse.Namespace) -> None:
+def _run(args: argparse.Namespace) -> object:
     if args.report is not None:
         _check_report_path(args)
     with warnings.catch_warnings(), announce_compilation():
@@ -77,6 +79,7 @@ def _run(args: argparse.Namespace) -> None:
                 show(result, args.format)
             raise
         show(result, args.format)
+    return result
 
 
 def _check_report_path(args: argparse.Namespace) -> None:
@@ -115,7 +118,9 @@ def _build_parser() -> argparse.ArgumentParser:
         )
         module.add_arguments(command)
         _add_shared_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(
+            run=module.run, has_failed=getattr(module, "has_failed", lambda *_: False)
+        )
     return parser
 
 

@@ -23,8 +23,9 @@ table, with a row for each segment and score. A formula can run code, as in R; a
 
 _FILE_OPTIONS = ("delimiter", "decimal", "encoding", "sheet")
 _DATA_OPTIONS = ("trials", "frequencies", "event", "missing", "threads")
-_TEST_OPTIONS = ("groups", "rule", "sample", "method", "confidence_level")
+_TEST_OPTIONS = ("groups", "rule", "sample", "method", "confidence_level", "alpha", "tolerance")
 _BATCH_OPTIONS = ("by", "measures", "adjust", "memory_limit")
+_FAILING = {"poor": {"poor"}, "slight": {"slight", "poor"}}
 _NOTES_SHOWN = 10
 
 
@@ -66,12 +67,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for its p-value (default: auto)",
     )
     add("--confidence-level", type=float, metavar="LEVEL", help="of intervals (default: 0.95)")
-    add("--alpha", type=float, help="the level at which a page draws conclusions (default: 0.05)")
     add("--firth", action="store_true", default=None, help="with --formula: Firth's penalised fit")
+
+    add = parser.add_argument_group("the verdict").add_argument
+    add("--alpha", type=float, help="its level (default: 0.05)")
+    add(
+        "--tolerance",
+        type=float,
+        metavar="SHARE",
+        help="the typical error in the odds under which misfit is slight (default: 0.05)",
+    )
+    add("--fail-on", choices=_FAILING, help="exit with status 1 on this verdict or worse")
 
     add = parser.add_argument_group("tables").add_argument
     add(
-        "--measures", metavar="NAME", **several, help="such as oe_ratio auc slope brier hl auc_diff"
+        "--measures",
+        metavar="NAME",
+        **several,
+        help="such as verdict oe_ratio auc slope brier hl auc_diff",
     )
     add(
         "--adjust",
@@ -99,7 +112,7 @@ def run(args: argparse.Namespace) -> object:
     elif args.outcome is None or args.score is None:
         raise ValueError("say what to assess: --formula, or --outcome and --score")
     elif len(args.score) > 1 or _given(args, _BATCH_OPTIONS):
-        _refuse(args, ("link", "offset", "firth", "alpha"), "a table of segments or scores")
+        _refuse(args, ("link", "offset", "firth"), "a table of segments or scores")
         assess = _assess_segments
     else:
         _refuse(args, ("link", "offset", "firth"), "--score")
@@ -107,18 +120,26 @@ def run(args: argparse.Namespace) -> object:
     return assess(args)
 
 
+def has_failed(args: argparse.Namespace, result: Any) -> bool:
+    if args.fail_on is None:
+        return False
+    verdicts = [result.verdict] if isinstance(result.verdict, str) else result.verdict
+    return not _FAILING[args.fail_on].isdisjoint(verdicts)
+
+
 def _assess_segments(args: argparse.Namespace) -> object:
     from fastgof._batch.assess_batch import assess_batch
+    from fastgof._measures.verdict import VERDICTS
 
     options = _given(args, _FILE_OPTIONS + _DATA_OPTIONS + _TEST_OPTIONS + _BATCH_OPTIONS)
+    if args.fail_on and args.measures and "verdict" not in args.measures:
+        options["measures"] = [*args.measures, "verdict"]
     table = assess_batch(args.files, outcome=args.outcome, scores=args.score, **options)
     _tell(table.attrs["notes"], table.attrs["dropped"])
-    if "hl_pvalue_adjusted" in table and args.by:
-        for score, pvalues in table.groupby("score", sort=False)["hl_pvalue_adjusted"]:
-            note(
-                f"{score}: evidence of poor fit in {(pvalues <= 0.05).sum():,} of "
-                f"{pvalues.count():,} segments tested (hl_pvalue_adjusted at most 0.05)"
-            )
+    if "verdict" in table and args.by:
+        for score, verdicts in table.groupby("score", sort=False)["verdict"]:
+            counts = ", ".join(f"{word} {(verdicts == word).sum():,}" for word in VERDICTS[::-1])
+            note(f"{score}: verdicts by adjusted p-value: {counts}")
     return table
 
 
@@ -129,7 +150,7 @@ def _assess_score(args: argparse.Namespace) -> object:
     table = _open(args)
     scored = read_scored(table, args.outcome, args.score[0], **_given(args, _DATA_OPTIONS))
     _tell(table.notes, scored.rows.outcomes.dropped)
-    return assess(scored, **_given(args, (*_TEST_OPTIONS, "alpha")))
+    return assess(scored, **_given(args, _TEST_OPTIONS))
 
 
 def _assess_formula(args: argparse.Namespace) -> object:
@@ -141,7 +162,7 @@ def _assess_formula(args: argparse.Namespace) -> object:
         table, args.formula, **_given(args, (*_DATA_OPTIONS, "link", "offset", "firth"))
     )
     _tell(table.notes, model.dropped)
-    return assess(model, **_given(args, (*_TEST_OPTIONS, "alpha", "threads")))
+    return assess(model, **_given(args, (*_TEST_OPTIONS, "threads")))
 
 
 def _open(args: argparse.Namespace) -> Any:

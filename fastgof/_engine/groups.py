@@ -66,10 +66,11 @@ def group_shards(
     out: OutTables,
     check: Callable[[], object],
     threads: int | None,
-) -> None:
+) -> tuple[Floats, Floats, Floats]:
     """Group the scores "p" by a number of groups and a rule, gathering at most `room` rows.
 
-    `check` is called if any score is not strictly between 0 and 1.
+    `check` is called if any score is not strictly between 0 and 1. Returns the blocks that were
+    grouped, most of which stand for a narrow bucket.
     """
     # More buckets cost more to add up; fewer leave more rows to gather.
     buckets = min(int(0.8 * (grouping[0] * size) ** 0.5), room // 8 if room < size else size)
@@ -78,12 +79,17 @@ def group_shards(
     if histogram.suspect:
         check()
     histogram.opened = likely_buckets(histogram.grid, histogram.cells, *grouping)
+    others, mass, hits, hit_mass = histogram.cells.sum(axis=0)
+    if (hits - mass - hit_mass) ** 2 < 0.05 * min(hits, others):
+        # The scores may have been fitted. Their slope will tell, which the wide end buckets blur.
+        histogram.opened[[0, -1]] = 1
     rounds = 1
     while True:
         blocks = histogram.blocks()
         cuts, considered = find_cuts(blocks[0], blocks[2], *grouping)
         if not histogram.open_near(considered):
-            return tabulate(blocks, cuts, out, 0)
+            tabulate(blocks, cuts, out, 0)
+            return blocks
         if (rounds := rounds + 1) == _ROUNDS and size <= room:
             histogram.opened[:] = 1
 

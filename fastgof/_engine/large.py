@@ -94,10 +94,11 @@ class LargeStack(Stack):
         sample, size, groups = self.sample, self.sample.y.size, int(counts[0])
         if self.ordered or rule == VARIANCE or size <= ROWS_PER_GROUP * groups:
             sample.check_range()
-            return super()._group(counts, rule, out)
+            super()._group(counts, rule, out)
+            return
         rows: Shard = {"y": sample.y, "weights": sample.weights, "p": sample.scores}
         shards, threads = SlicedShards(rows, sample.threads, size), sample.threads
-        return group_shards(
+        self.outline = group_shards(
             shards, size, 2 * size, (groups, rule), out, sample.check_range, threads
         )
 
@@ -162,7 +163,9 @@ class ShardedStack(Stack):
 
     def _group(self, counts: Ints, rule: int, out: OutTables) -> None:
         grouping = int(counts[0]), rule
-        group_shards(self.shards, self.size, self.room, grouping, out, bool, self.threads)
+        self.outline = group_shards(
+            self.shards, self.size, self.room, grouping, out, bool, self.threads
+        )
 
 
 def _add_up(shards: Shards, kernel: Callable[..., Any], arguments: Any) -> Any:

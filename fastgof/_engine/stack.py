@@ -48,6 +48,8 @@ class Stack(ABC):
     fits: Any = None  # the `Fits` that the scores come from, if any
     rival: "Stack | None" = None  # the same rows under the score that this one is compared with
     rngs: Ints | None = None  # a seed for each sample, for measures that resample
+    # Once a large sample is grouped: its blocks, with those of each narrow bucket pooled.
+    outline: tuple[Floats, Floats, Floats] | None = None
     most_groups = MAX_GROUPS
 
     def __init__(self, count: int) -> None:

@@ -139,17 +139,18 @@ class PatternSums(NamedTuple):
     inadequate: Field  # how many are too small for chi-square
     per_expected: Field  # the sum of their reciprocals
     per_trial: Field  # the sum of the reciprocals of the trials
+    cubes: Field  # of standardised residuals, each times its count's skewness
 
 
 @kernel(reorder=True)
 def sum_patterns(design: Design, response: Response, bounds: Ints, beta: Matrix) -> OutMatrix:
     """For samples whose rows are counts, none of them empty."""
-    (_, counts, offset), records = response, np.empty((7, len(beta)))
+    (_, counts, offset), records = response, np.empty((8, len(beta)))
     for s in range(len(beta)):
         events, trials = counts[0][bounds[s] :], counts[1][bounds[s] :]
         eta = np.empty(bounds[s + 1] - bounds[s])
         predict_log_odds(design, offset, beta[s], bounds[s], eta)
-        pearson = deviance = under_one = inadequate = per_expected = per_trial = 0.0
+        pearson = deviance = under_one = inadequate = per_expected = per_trial = cubes = 0.0
         for i in range(eta.size):
             hits, others, miss, loss = _misfit(events[i], trials[i], eta[i])
             inverse = 1 / hits + 1 / others
@@ -159,6 +160,7 @@ def sum_patterns(design: Design, response: Response, bounds: Ints, beta: Matrix)
             inadequate += (hits < ADEQUATE_COUNT) + (others < ADEQUATE_COUNT)
             per_expected += inverse
             per_trial += 1 / trials[i]
-        sums = pearson, deviance, under_one, inadequate, per_expected, per_trial
+            cubes += miss * (miss * inverse) * (miss * inverse) * (others - hits) / trials[i]
+        sums = pearson, deviance, under_one, inadequate, per_expected, per_trial, cubes
         store(records, s, PatternSums(float(eta.size), *sums))
     return records

@@ -9,8 +9,13 @@ _MAX_STEPS = 200
 
 
 @kernel(reorder=True)
-def fit_line(x: Floats, events: Floats, trials: Floats, tolerance: float) -> tuple[float, float]:
-    """Fit logit P = a + b x from (0, 1), until a step gains under `tolerance` in deviance."""
+def fit_line(
+    x: Floats, events: Floats, trials: Floats, terms: int, tolerance: float
+) -> tuple[float, float]:
+    """Fit logit P = a + b x from (0, 1), until a step gains under `tolerance` in deviance.
+
+    With one of the two `terms`, b stays at 1.
+    """
     low = high = x[0]
     for i in range(x.size):
         low, high = x[i] if x[i] < low else low, x[i] if x[i] > high else high
@@ -23,6 +28,8 @@ def fit_line(x: Floats, events: Floats, trials: Floats, tolerance: float) -> tup
             p = expit(level + slope * z)
             v, r = trials[i] * p * (1 - p), events[i] - trials[i] * p
             v0, v1, v2, r0, r1 = v0 + v, v1 + v * z, v2 + v * z * z, r0 + r, r1 + r * z
+        if terms == 1:
+            v1, v2, r1 = 0.0, 1.0, 0.0
         determinant = v0 * v2 - v1 * v1
         if not determinant > 1e-13 * v0 * v2:
             break

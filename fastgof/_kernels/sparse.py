@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from fastgof._kernels.elementary import expit, logit
-from fastgof._kernels.jit import Bytes, Floats, Ints, OutInts, OutMatrix, inline, kernel
+from fastgof._kernels.jit import Floats, Ints, OutInts, OutMatrix, inline, kernel
 from fastgof._kernels.line import fit_line
 from fastgof._kernels.random import random_bits, uniform
 from fastgof._kernels.rules import pearson_term
@@ -77,15 +77,15 @@ def _settled(draws: int, exceeded: int) -> bool:
 @kernel
 def _draw_tables(
     support: Support,
-    groups: tuple[Floats, Floats],
+    groups: tuple[Floats, Floats, int],
     statistic: float,
     seed: np.uint64,
     tally: OutInts,
     budget: int,
 ) -> None:
-    """Add draws and exceedances to `tally`. Given each group's log-odds, refit each table."""
+    """Add draws and exceedances to `tally`. `groups` ends with how many terms to refit."""
     starts, counts, chances, terms = support
-    sizes, log_odds = groups
+    sizes, log_odds, refit = groups
     cumulative, events = np.empty(chances.size), np.empty(sizes.size)
     slices = 256 if sizes.size < 100 else 32
     guide = np.empty(sizes.size * slices, np.uint32)  # where to start searching for a uniform
@@ -107,8 +107,8 @@ def _draw_tables(
                 at += np.uint64(1)
             events[j] = counts[at]
             total += terms[at]
-        if log_odds.size:
-            intercept, slope = fit_line(log_odds, events, sizes, 1e-4)
+        if refit:
+            intercept, slope = fit_line(log_odds, events, sizes, refit, 1e-4)
             total = 0.0
             for j in range(sizes.size):
                 refitted = sizes[j] * expit(intercept + slope * log_odds[j])
@@ -122,13 +122,14 @@ def _draw_tables(
 def sparse_pvalue(
     table: tuple[Floats, Floats, Floats],
     statistic: float,
-    refit: bool,
+    refit: int,
     seed: np.uint64,
     tally: OutInts,
     budget: int,
 ) -> tuple[float, float]:
     """The p-value of (sizes, observed, expected) and its Monte Carlo error, NaN for a bound.
 
+    Each drawn table has `refit` terms fitted to it: none, the level, or that and the slope.
     `tally` starts as two zeros and counts draws and exceedances. A NaN p-value means that `budget`
     draws did not settle it: call again. `MAX_DRAWS` always do.
     """
@@ -156,8 +157,7 @@ def sparse_pvalue(
             return bound, np.nan
     # When one group holds nearly all the events, a refit can match any table, which a fit to the
     # rows cannot. Leaving it out errs on the safe side.
-    refit = refit and rare - most_rare >= _LEAST_TO_REFIT
-    groups = sizes[:live], log_odds[: live if refit else 0]
+    groups = sizes[:live], log_odds[:live], refit * (rare - most_rare >= _LEAST_TO_REFIT)
     _draw_tables(support, groups, statistic, seed, tally, budget)
     draws, exceeded = tally[0], tally[1]
     if not _settled(draws, exceeded):
@@ -174,7 +174,7 @@ def sparse_pvalue(
 def simulate_tables(
     tables: Tables,
     statistics: Floats,
-    refit: Bytes,
+    refit: Ints,
     seed: np.uint64,
     waiting: Ints,
     tally: OutInts,
@@ -187,9 +187,7 @@ def simulate_tables(
             return done
         table = table_of(tables, s)[:3]
         budget = _GROUP_DRAWS_PER_CALL // table[0].size + 1
-        out[0, s], out[1, s] = sparse_pvalue(
-            table, statistics[s], refit[s] > 0, seed, tally, budget
-        )
+        out[0, s], out[1, s] = sparse_pvalue(table, statistics[s], refit[s], seed, tally, budget)
         if math.isnan(out[0, s]):
             return done
         work += (tally[0] + 200) * table[0].size

@@ -30,7 +30,7 @@ from fastgof._measures.measure import (
     tested,
 )
 from fastgof._measures.origin import check_sample, fitted_terms
-from fastgof._measures.pattern_tests import patterns_of_scores
+from fastgof._measures.pattern_sums import patterns_of_scores
 from fastgof._measures.reasons import one_class, too_few_expected
 from fastgof._measures.scored import DataOptions, as_scored
 from fastgof._model.links import require_logit

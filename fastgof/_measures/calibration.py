@@ -16,6 +16,7 @@ from fastgof._kernels.lowess import distances
 from fastgof._kernels.rules import R, find_cuts, tabulate
 from fastgof._measures.curves import Curve, isotonic_pools, rate_limits, smooth_curve
 from fastgof._measures.measure import Interval
+from fastgof._measures.origin import fitted_terms
 from fastgof._measures.recalibration import (
     Intercept,
     InTheLarge,
@@ -29,6 +30,11 @@ from fastgof._model.polynomials import log_odds, polynomial_fits
 from fastgof._results import Estimate, HypothesisTest, Result, result
 
 _HISTOGRAM_BINS = 1000
+_FORCED = (  # by how many terms were fitted
+    "",
+    "The level of the risks was fitted to these outcomes, so O/E shows little.",
+    "On development data a fit forces O/E and the slope towards 1, so they show little.",
+)
 _ESTIMATES: dict[str, type[Interval]] = {
     "oe_ratio": OeRatio,
     "in_the_large": InTheLarge,
@@ -174,10 +180,7 @@ def calibration(
     losses = [total_losses(*lines) for lines in (blocks, (rates, *pools[1:]), overall)]
     brier, log_loss = (np.transpose(losses) / n).tolist()
     notes = [rows.impossible_note()]
-    if origin == "development":
-        notes.append(
-            "On development data a fit forces O/E and the slope towards 1, so they show little."
-        )
+    notes.append(_FORCED[fitted_terms(scored.stack, sample)[0]])
     of_line = scored.find(Unreliability(sample=sample)).test_fields()
     if clusters and not of_line["note"]:
         of_line |= {

@@ -30,7 +30,8 @@ class OeTest(_OfTotals):
     shown = ("pvalue", "log_pvalue")
 
     def finish(self, sums: Totals) -> Figures:
-        return Figures(tested(sums.events, None, binomial_tail(sums.events, sums.n, sums.expected)))
+        tail = binomial_tail(sums.events, sums.n, sums.expected)
+        return Figures(tested(sums.events / sums.expected, None, tail))
 
 
 class Jeffreys(_OfTotals):

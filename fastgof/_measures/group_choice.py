@@ -23,6 +23,9 @@ def paul_groups(n: int, events: int) -> int:
     Paul, Pennell and Lemeshow (2013) give max(10, min(events / 2, (n - events) / 2,
     2 + 8 (n / 1000)^2)) for n from 1000 to 25,000. It is rounded down here.
 
+    So many groups are blind to risks that are too high: events then vary less than predicted,
+    which hides their shortfall.
+
     Parameters
     ----------
     n, events : int

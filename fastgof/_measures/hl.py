@@ -8,7 +8,7 @@ import numpy as np
 from fastgof._data.limits import MAX_RESAMPLES
 from fastgof._data.options import check_choice, check_whole, seed_from
 from fastgof._engine.groups import Groups
-from fastgof._engine.stack import Stack
+from fastgof._engine.stack import Stack, once
 from fastgof._errors import Option
 from fastgof._kernels.jit import Floats, Ints
 from fastgof._kernels.rules import TableSums, sum_tables
@@ -67,7 +67,8 @@ class Hl(Grouped):
         return self.method == "bootstrap"
 
     def sums(self, stack: Stack) -> HlSums:
-        return self.sums_of_table(stack, self.groups_of(stack), by_risk=True)
+        sums: HlSums = _hl_sums(stack, self)
+        return sums
 
     def sums_of_table(self, stack: Stack, groups: Groups, *, by_risk: bool) -> HlSums:
         table = TableSums(*sum_tables(groups.tables))
@@ -84,7 +85,7 @@ class Hl(Grouped):
             sparse = (table.thin > 0) & (table.statistic < np.inf)
             waiting = np.flatnonzero(sparse | (self.method == "simulate"))
             Drawn(*out).is_drawn[waiting] = 1
-            known = groups.tables, table.statistic, (fitted == 2).view(np.uint8), self._seed(None)
+            known = groups.tables, table.statistic, fitted, self._seed(None)
             tally = np.zeros(2, np.int64)
             while waiting.size:
                 waiting = waiting[simulate_tables(*known, waiting, tally, out) :]
@@ -119,3 +120,9 @@ class Hl(Grouped):
             PAST_PAULS_RULE: sums.wanted > sums.allowed,
             TOO_FEW_GROUPS: formed <= np.maximum(sums.fitted, 1),
         }
+
+
+@once
+def _hl_sums(stack: Stack, test: Hl) -> HlSums:
+    """The verdict shares these, which may have been simulated."""
+    return test.sums_of_table(stack, test.groups_of(stack), by_risk=True)

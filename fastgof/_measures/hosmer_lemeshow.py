@@ -98,13 +98,13 @@ class HosmerLemeshow(Result):
             "expected_0": self.sizes - self.expected,
         }
 
-    def summary(self, alpha: float = 0.05) -> str:
+    def summary(self, alpha: float | None = 0.05) -> str:
         """The test in a few lines, without its table."""
         kind = "fixed " if self.rule == "fixed" else ""
         lines = [
             f"Hosmer-Lemeshow test, {self.groups:,} {kind}groups: C = {self.statistic:.3f}, "
-            f"df = {self.df}, {pvalue_phrase(self)} "
-            f"({verdict(self.pvalue, alpha)})",
+            f"df = {self.df}, {pvalue_phrase(self)}"
+            + (f" ({verdict(self.pvalue, alpha)})" if alpha else ""),
             f"{self.sample.capitalize()} data: {self.sample_reason}.",
         ]
         if self.method != "chi2":
@@ -155,7 +155,8 @@ def hosmer_lemeshow(
         numbers, at their quantiles. Development data then lose one degree of freedom, not two.
     sample : {"development", "validation"}, optional
         Whether `p` was fitted to these outcomes, which costs two degrees of freedom. By default it
-        is taken to be if it comes from a model, or if it sums to the number of events.
+        is taken to be if it comes from a model, or matches the outcomes' level and slope as a fit
+        would. Matching the level alone costs one.
     method : {"auto", "chi2", "simulate", "bootstrap"}
         "auto" uses chi-square if every expected count is at least 5, and otherwise simulates the
         table, since chi-square is then far too ready to reject. "bootstrap" takes a model: it
@@ -184,7 +185,7 @@ def hosmer_lemeshow(
     scored, labels, notes = as_scored(y, p, **data), None, []
     stack, rows = scored.stack, scored.rows
     if method == "bootstrap":
-        scored = _refittable(scored, sample, by)
+        scored = refittable(scored, sample, by)
         stack = scored.stack
     if by is None:
         if groups == "paul" or isinstance(stack, SmallStack):
@@ -195,7 +196,7 @@ def hosmer_lemeshow(
     if rows.is_scanned:  # a large sample is, only if it has a score that calls for that
         rows.check_probabilities()
     with np.errstate(all="ignore"):
-        sums = test.sums_of_table(stack, table, by_risk=by is None)
+        sums = test.sums(stack) if by is None else test.sums_of_table(stack, table, by_risk=False)
         figures = test.finish(sums)
     origin, reason = origin_words(stack, sample, sums.fitted[0])
     found = figures.only(origin=origin, plural="s" * (table.spans[0, 1] > 1).item()).figures
@@ -203,6 +204,8 @@ def hosmer_lemeshow(
         notes.append(
             f"Paul's rule is meant for n from 1,000 to 25,000, and n is {found['n']:,.0f}."
         )
+    if groups == "paul":
+        notes.append("So many groups can miss risks that are too high, as events then vary less.")
     if by is not None and origin == "development":
         notes.append(
             "If the model uses that column, this is conservative: see generalized_hl_test."
@@ -235,7 +238,7 @@ def hosmer_lemeshow(
     )
 
 
-def _refittable(scored: Scored, sample: str | None, by: Any) -> Scored:
+def refittable(scored: Scored, sample: str | None, by: Any) -> Scored:
     bootstrap = Option("method", "bootstrap")
     if by is not None:
         raise InputError(

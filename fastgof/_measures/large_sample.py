@@ -18,6 +18,7 @@ from fastgof._measures.tails import noncentral_tail
 from fastgof._results import Estimate, HypothesisTest, result
 
 INTERVALS = ("one-sided", "central", "symmetric")
+_BLIND = "Epsilon shrinks with the event rate, so this test can miss large errors in rare events."
 
 
 @result
@@ -44,10 +45,10 @@ class LargeSampleTest(HypothesisTest):
     epsilon0: float
     sample: str
 
-    def summary(self, alpha: float = 0.05) -> str:
+    def summary(self, alpha: float | None = 0.05) -> str:
         first, *rest = super().summary(alpha).split("\n")
-        size = f"Misfit epsilon = {self.epsilon}; up to {self.epsilon0:.4g} is acceptable."
-        return "\n".join([first, size, *rest])
+        size = f"Epsilon = {self.epsilon}; the test allows {self.epsilon0:.4g}."
+        return "\n".join([first, size, _BLIND, *rest])
 
 
 def large_sample_test(
@@ -63,6 +64,9 @@ def large_sample_test(
     **data: Unpack[DataOptions],
 ) -> LargeSampleTest:
     """Nattino, Pennell and Lemeshow's test of whether the misfit is more than acceptable.
+
+    One `epsilon0` passes large errors in rare events, and fails trifling ones in common events.
+    `assess` has a measure that means the same at any rate.
 
     Parameters
     ----------

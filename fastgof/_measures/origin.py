@@ -1,14 +1,30 @@
-"""Whether scores were fitted to their own outcomes ("development") or not ("validation")."""
+"""Whether scores were fitted to their own outcomes ("development") or not ("validation").
+
+A fit with an intercept makes two sums zero: the level, sum(y - p), and the slope,
+sum((y - p) logit p). Each that is zero costs a degree of freedom. That is so even where it is zero
+by chance, so a wrong guess does no harm.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from fastgof._data.options import check_choice
-from fastgof._engine.stack import Stack
-from fastgof._kernels.jit import Ints
+from fastgof._engine.stack import Stack, once
+from fastgof._kernels.elementary import logit
+from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix, kernel
+from fastgof._kernels.stacks import Rows, sample_of, store
+from fastgof._model.fits import as_rows
 
 SAMPLES = (None, "development", "validation")
+# Limits on the squares of the two sums, each in its standard deviations.
+_LEVEL, _SLOPE_GIVEN_LEVEL, _BOTH = 0.01**2, 0.3**2, 0.03
+_OUTLINE_ERROR = 0.05  # in standard deviations; nearer than this to a limit, the rows decide
+_EVIDENCE = (
+    "the probabilities do not match the outcomes as they would after a fit",
+    "the probabilities sum to the events, but their slope was not fitted",
+    "the probabilities match the outcomes' level and slope, as after a fit",
+)
 
 
 def check_sample(sample: str | None) -> None:
@@ -23,20 +39,76 @@ def fitted_terms(stack: Stack, stated: str | None, sums: tuple[Any, Any] | None 
     terms = 1 if stack.fits and stack.fits.rank == 1 else 2
     if known := _known(stack, stated):
         return np.full(stack.count, terms * (known[0] == "development"))
-    if sums is None:
-        totals = stack.totals()
-        sums = totals.events - totals.expected, totals.variance
-    residual, variance = sums
-    return np.asarray(terms * (residual * residual < 1e-4 * variance))
+    if "fitted" not in stack.made:
+        level = sums[0] * sums[0] / sums[1] if sums else _level_score(stack)
+        stack.made["fitted"] = np.minimum(_infer(stack, level), terms)
+    fitted: Ints = stack.made["fitted"]
+    return fitted
+
+
+def is_level_matched(stack: Stack) -> np.ndarray:
+    """Where the probabilities sum to the events. A fit with no intercept need not."""
+    return np.asarray(_level_score(stack) < _LEVEL)
+
+
+@once
+def _level_score(stack: Stack) -> Floats:
+    totals = stack.totals()
+    with np.errstate(all="ignore"):
+        return np.asarray((totals.events - totals.expected) ** 2 / totals.variance)
+
+
+def _infer(stack: Stack, level: Floats) -> Ints:
+    if not np.count_nonzero(wanted := level < _BOTH):
+        return np.zeros(stack.count, np.int64)
+    if stack.outline is not None:
+        scores, events, trials = stack.outline
+        rows = as_rows(events, trials, scores, np.array((0, scores.size)))
+        slope = _slope(_sum_slopes(rows, wanted.view(np.uint8)))
+        least, most = np.maximum(slope - _OUTLINE_ERROR, 0), slope + _OUTLINE_ERROR
+        if (found := _count(level, least)) == _count(level, most):
+            return found
+    return _count(level, _slope(stack.add_up(_sum_slopes, wanted.view(np.uint8))))
+
+
+def _count(level: Floats, slope: Floats) -> Ints:
+    is_level = level < _LEVEL
+    both = (level + slope**2 < _BOTH) | (is_level & (slope**2 < _SLOPE_GIVEN_LEVEL))
+    return np.where(both, 2, is_level)
+
+
+def _slope(sums: Matrix) -> Floats:
+    """The slope's sum given the level's, in standard deviations; NaN if the scores are all one."""
+    variance, first, second, miss, tilt = sums
+    with np.errstate(all="ignore"):
+        spread = second - first * first / variance
+        spread = np.where(spread > 1e-10 * (second + variance), spread, np.nan)
+        return np.asarray(np.abs(tilt - miss * first / variance) / np.sqrt(spread))
+
+
+@kernel(reorder=True)
+def _sum_slopes(rows: Rows, wanted: Bytes) -> Matrix:
+    """Sums of v = p(1 - p), vx and vx^2, and of y - p and (y - p)x, where x is the log-odds."""
+    records = np.empty((5, wanted.size))
+    for s in range(wanted.size):
+        y, weights, p = sample_of(rows, s)
+        variance = first = second = miss = tilt = 0.0
+        for i in range(p.size if wanted[s] else 0):
+            inside = (p[i] > 0) & (p[i] < 1)
+            weight, x = (
+                (weights[i] if weights.size else 1.0) * inside,
+                logit(p[i] if inside else 0.5),
+            )
+            v, r = weight * p[i] * (1 - p[i]), weight * (y[i] - p[i])
+            variance, first, second = variance + v, first + v * x, second + v * x * x
+            miss, tilt = miss + r, tilt + r * x
+        store(records, s, (variance, first, second, miss, tilt))
+    return records
 
 
 def origin_words(stack: Stack, stated: str | None, fitted: int) -> tuple[str, str]:
     """The name for a sample with this many `fitted_terms`, and the evidence for it."""
-    if known := _known(stack, stated):
-        return known
-    if fitted:
-        return "development", "the probabilities sum to the events, as after a fit"
-    return "validation", "the probabilities do not sum to the events, as they would after a fit"
+    return _known(stack, stated) or ("development" if fitted else "validation", _EVIDENCE[fitted])
 
 
 def _known(stack: Stack, stated: str | None) -> tuple[str, str] | None:

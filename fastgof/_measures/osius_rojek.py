@@ -10,7 +10,7 @@ from fastgof._engine.stack import Stack
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.score_test import Extra
 from fastgof._measures.measure import Effect, Figures, Measure, Need
-from fastgof._measures.pattern_tests import pattern_sums
+from fastgof._measures.pattern_sums import sums_over_rows
 from fastgof._measures.reasons import NOTHING_ADDED
 from fastgof._measures.score_tests import Extended
 from fastgof._measures.scored import model_stack
@@ -79,7 +79,7 @@ class OsiusRojek(Measure):
             excess, variance = column.test.score, column.test.variance
         else:
             patterns = fits.patterns()
-            column, sums = Extended(patterns, Extra.PER_PATTERN, 1), pattern_sums(patterns)
+            column, sums = Extended(patterns, Extra.PER_PATTERN, 1), sums_over_rows(patterns)
             cells, excess = sums.patterns, sums.pearson - sums.patterns
             variance = column.test.variance + 2 * (cells - sums.per_trial)
             if (pooled := sums.per_trial < cells).any():

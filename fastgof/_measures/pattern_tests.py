@@ -4,22 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
-from scipy.special import logit
 
-from fastgof._data.outcomes import NO_BYTES
-from fastgof._engine.stack import Stack, once
+from fastgof._engine.stack import Stack
 from fastgof._errors import Option
-from fastgof._kernels.diagnostics import PatternSums, sum_patterns
+from fastgof._kernels.diagnostics import PatternSums
 from fastgof._kernels.jit import Floats, Ints
-from fastgof._kernels.rules import TIE
 from fastgof._measures.measure import Effect, Figures, Measure, Need, Reason
 from fastgof._measures.origin import check_sample, fitted_terms
+from fastgof._measures.pattern_sums import pattern_sums
 from fastgof._measures.scored import DataOptions, Scored, as_scored
 from fastgof._measures.tails import chi2_columns
 from fastgof._model.adapters import as_model, maximum_likelihood
-from fastgof._model.fits import Fits
-from fastgof._model.problem import Problem
-from fastgof._model.solve import Solutions
 from fastgof._results import HypothesisTest, data_frame, result
 
 _NEEDS_MODEL = Reason(
@@ -157,6 +152,10 @@ def _result(name: str, test: "Pearson", scored: Scored) -> PatternTest:
         scored = as_scored(
             maximum_likelihood(scored.model, "this test"), None, threads=scored.rows.threads
         )
+    return pattern_result(name, test, scored)
+
+
+def pattern_result(name: str, test: "Pearson", scored: Scored) -> PatternTest:
     found = scored.find(test)
     return PatternTest(
         name=f"{name} test",
@@ -184,7 +183,7 @@ class Pearson(Measure):
 
     def sums(self, stack: Stack) -> _Sums:
         fitted, rank = fitted_terms(stack, self.sample), stack.fits.rank if stack.fits else np.nan
-        return _Sums(pattern_sums(patterns_of(stack)), fitted, np.where(fitted, rank, 0.0))
+        return _Sums(pattern_sums(stack), fitted, np.where(fitted == 2, rank, fitted))
 
     def finish(self, sums: _Sums) -> Figures:
         return self._figures(sums, sums.cells.pearson, {})
@@ -208,26 +207,3 @@ class Deviance(Pearson):
         # Williams's estimate of the bias, against the statistic's standard deviation.
         bias = (cells.per_expected - cells.per_trial) / 6 * df / cells.patterns
         return self._figures(sums, cells.deviance, {_BIASED: bias >= 0.1 * np.sqrt(2 * df)})
-
-
-@once
-def pattern_sums(patterns: Fits) -> PatternSums:
-    return PatternSums(*patterns.add_up(sum_patterns, patterns.beta))
-
-
-def patterns_of(stack: Stack) -> Fits:
-    """A row for each covariate pattern or, with no model, for each distinct score."""
-    patterns: Fits = stack.fits.patterns() if stack.fits else patterns_of_scores(stack)
-    return patterns
-
-
-@once
-def patterns_of_scores(stack: Stack) -> Fits:
-    scores, events, trials, bounds = stack.blocks()
-    is_new = np.r_[True, scores[1:] > scores[:-1] * (1 + TIE)]  # so that rounding noise is no gap
-    is_new[bounds[:-1]] = True
-    starts = np.flatnonzero(is_new)
-    counts = np.array([np.add.reduceat(line, starts) for line in (events, trials)])
-    no_columns = np.empty((0, starts.size)), np.empty(0), np.empty((0, 1))
-    problem = Problem(*no_columns, NO_BYTES, counts, logit(scores[starts]))
-    return Fits(problem, starts.searchsorted(bounds), Solutions.of_nothing(stack.count), False)

@@ -13,7 +13,7 @@ from fastgof._kernels.newton import CONVERGED
 from fastgof._kernels.scan import Totals
 from fastgof._measures.curves import rate_limits
 from fastgof._measures.measure import Effect, Figures, Interval, Measure, Reason, estimated
-from fastgof._measures.origin import check_sample, fitted_terms
+from fastgof._measures.origin import check_sample, fitted_terms, is_level_matched
 from fastgof._measures.reasons import one_class
 from fastgof._measures.tails import chi2_columns
 from fastgof._model.polynomials import log_odds, polynomial_fits
@@ -140,7 +140,10 @@ class Slope(OfLine):
 
 @dataclass(frozen=True, kw_only=True)
 class Unreliability(Measure):
-    """The likelihood-ratio test that the line has intercept 0 and slope 1."""
+    """The likelihood-ratio test that the line has intercept 0 and slope 1.
+
+    Where only the level was fitted, it tests the slope.
+    """
 
     label = "unreliability test"
     sample: str | None = None
@@ -148,12 +151,12 @@ class Unreliability(Measure):
     def __post_init__(self) -> None:
         check_sample(self.sample)
 
-    def sums(self, stack: Stack) -> tuple[_Coefficient, Floats, Ints]:
+    def sums(self, stack: Stack) -> tuple[_Coefficient, Floats, Ints, Any]:
         gain = polynomial_fits(stack, 1).loglik - log_odds(stack).sums.loglik
-        return Slope().sums(stack), gain, fitted_terms(stack, self.sample)
+        return Slope().sums(stack), gain, fitted_terms(stack, self.sample), is_level_matched(stack)
 
-    def finish(self, sums: tuple[_Coefficient, Floats, Ints]) -> Figures:
-        line, gain, fitted = sums
+    def finish(self, sums: tuple[_Coefficient, Floats, Ints, Any]) -> Figures:
+        line, gain, fitted, is_level = sums
         statistic = np.where(line.totals.impossible, np.inf, np.maximum(2 * gain, 0))
-        columns = chi2_columns(statistic, np.full(gain.size, 2))
-        return Figures(columns, line.reasons() | {_DEVELOPMENT: fitted > 0})
+        columns = chi2_columns(statistic, 2 - ((fitted == 1) & is_level))
+        return Figures(columns, line.reasons() | {_DEVELOPMENT: fitted == 2})

@@ -27,9 +27,11 @@ from fastgof._measures.recalibration import (
 )
 from fastgof._measures.score_tests import InformationMatrix, Link, Stukel, SumOfSquares
 from fastgof._measures.validation_tests import Kuiper, Spiegelhalter
+from fastgof._measures.verdict import Verdict
 
 MEASURES: dict[str, type[Measure]] = {
     "expected": Expected,
+    "verdict": Verdict,
     "oe_ratio": OeRatio,
     "oe": OeTest,
     "jeffreys": Jeffreys,

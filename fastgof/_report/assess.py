@@ -2,25 +2,28 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Unpack
 
-from fastgof._data.options import check_share
-from fastgof._errors import InputError, Option
 from fastgof._measures.auc_interval import auc_interval
 from fastgof._measures.calibration import calibration
+from fastgof._measures.counts import OeTest
 from fastgof._measures.group_choice import PAUL_RANGE, check_groups, paul_groups
-from fastgof._measures.hl import Hl
-from fastgof._measures.hosmer_lemeshow import hosmer_lemeshow
+from fastgof._measures.hosmer_lemeshow import hosmer_lemeshow, refittable
 from fastgof._measures.large_sample import from_plain_test
+from fastgof._measures.measure import Finding
 from fastgof._measures.nested_tests import likelihood_ratio_test
-from fastgof._measures.pattern_tests import deviance_test, patterns_of, pearson_test
+from fastgof._measures.origin import fitted_terms
+from fastgof._measures.pattern_sums import pattern_sums, patterns_of, surely_sparse
+from fastgof._measures.pattern_tests import SATURATED, Pearson, deviance_test, pattern_result
 from fastgof._measures.roc import thin_roc
 from fastgof._measures.scored import DataOptions, Scored, as_scored
+from fastgof._measures.verdict import Verdict
 from fastgof._report.assessment import Assessment
-from fastgof._report.conclusion import conclude
+from fastgof._report.conclusion import Evidence, conclude
+from fastgof._results import Estimate, HypothesisTest
 
 FEW_PATTERNS = 6
-_SUBJECTS_PER_PATTERN = 4  # with fewer, patterns are surely sparse and need not be counted
 
 
 class _Findings:
@@ -50,6 +53,7 @@ def assess(
     p: Any = None,
     *,
     alpha: float = 0.05,
+    tolerance: float = 0.05,
     groups: int | str = 10,
     rule: str = "r",
     sample: str | None = None,
@@ -59,16 +63,18 @@ def assess(
 ) -> Assessment:
     """Does this model fit? Every measure that applies, why the others don't, and a conclusion.
 
-    Pearson's and the deviance test are used where covariate patterns are few and well filled, and
-    Hosmer-Lemeshow where there are more than six. Paul's groups are added for 1000 to 25,000
-    subjects. Above that, the large-sample test and the size of the errors lead.
+    The verdict rests on Pearson's test where it is valid, and otherwise on Hosmer-Lemeshow's. On
+    validation data a test of the calibration line joins it. Paul's groups and the large-sample test
+    are shown at the sizes that they are meant for, but decide nothing.
 
     Parameters
     ----------
     y, p : array-like
         Outcomes and predicted probabilities; or one fitted model.
     alpha : float
-        The level of the conclusion.
+        The level of the verdict.
+    tolerance : float
+        The typical error in the odds, as a share, under which a misfit is only slight.
     groups, rule, sample, method, **data
         As in `hosmer_lemeshow`.
     confidence_level : float
@@ -84,36 +90,40 @@ def assess(
     >>> fg.assess(fg.fit(rng.logistic(size=800) < x + x**2, x)).conclusion
     'There is evidence of poor fit at the 5% level (Hosmer-Lemeshow test, p = ...'
     """
-    check_share("alpha", alpha)
-    check_share("confidence_level", confidence_level)
-    Hl(groups=check_groups(groups, least=3), rule=rule, sample=sample, method=method)
+    options = {"groups": groups, "rule": rule, "sample": sample, "method": method}
+    levels = {"alpha": alpha, "tolerance": tolerance, "confidence_level": confidence_level}
+    check_groups(groups, least=3)
+    measure = Verdict.with_any_of(options | levels)
     scored = as_scored(y, p, **data)
     scored.rows.check_probabilities()
-    if method == "bootstrap" and scored.model is None:
-        raise InputError(
-            Option("method", "bootstrap"), " refits a model, so it needs one in place of (y, p)"
-        )
-    origin, reason = scored.origin(sample)
-    options = {"groups": groups, "rule": rule, "sample": sample, "method": method}
-    findings, model = _Findings(), scored.model
-    saturated = _test_fit(findings, scored, options, confidence_level)
+    if method == "bootstrap":
+        scored = refittable(scored, sample, None)
+    _ = scored.blocks  # one sort serves every measure
+    verdict, findings, model = scored.find(measure), _Findings(), scored.model
     findings.measure("auc", lambda: auc_interval(scored, confidence_level=confidence_level))
     findings.measure(
         "calibration", lambda: calibration(scored, sample=sample, confidence_level=confidence_level)
     )
+    _test_fit(findings, scored, verdict, options, confidence_level)
     if model is not None:
         findings.measure("likelihood_ratio", lambda: likelihood_ratio_test(model))
     if model is not None and not model.penalty:
         findings.found |= {"aic": model.aic, "bic": model.bic}
     else:
         findings.omitted["aic"] = "they need a model fitted by maximum likelihood"
-    evidence = findings.found | {"impossible": scored.rows.impossible_note()}
-    n, events = scored.rows.totals()
-    lead, conclusion = conclude(evidence, (n, events), origin, saturated, alpha)
-    auc = findings.found.get("auc")
-    return Assessment(
-        conclusion=conclusion,
-        lead=lead,
+    figures, auc = verdict.figures, findings.found.get("auc")
+    (n, events), (origin, reason) = scored.rows.totals(), scored.origin(sample)
+    evidence = _evidence(scored, verdict, findings.found, sample)
+    size = {key.removeprefix("misfit_"): figures[key] for key in ("misfit_low", "misfit_high")}
+    misfit = Estimate(
+        value=figures["misfit"], se=math.nan, confidence_level=confidence_level, **size
+    )
+    report = Assessment(
+        verdict=figures["verdict"],
+        pvalue=figures["pvalue"],
+        misfit=misfit if evidence.tests else None,
+        conclusion="",
+        lead=next(iter(evidence.tests), None),
         alpha=alpha,
         n=int(n),
         events=int(events),
@@ -122,40 +132,67 @@ def assess(
         sample_reason=reason,
         model=model,
         omitted=findings.omitted,
-        options=options | {"alpha": alpha, "confidence_level": confidence_level},
+        options=options | levels,
         _roc=thin_roc(scored, auc.value) if auc else None,
         **findings.found,
     )
+    return replace(report, conclusion=conclude(report, evidence))
 
 
-def _test_fit(findings: _Findings, scored: Scored, options: dict[str, Any], level: float) -> bool:
-    """Run the tests of fit that apply. Returns whether the model is saturated."""
-    model, (n, events), scores = scored.model, scored.rows.totals(), scored.blocks.scores
-    patterns = scores.size
-    sparse = patterns > max(n / _SUBJECTS_PER_PATTERN, 100)
-    if not sparse:
-        patterns = patterns_of(scored.stack).problem.rows
-    developed = scored.origin(options["sample"])[0] == "development"
-    saturated = model is not None and developed and patterns == model.rank
-    no_patterns = "the patterns are too sparse for chi-square" if sparse else ""
-    no_groups = ""
-    if patterns <= FEW_PATTERNS:
-        no_groups = f"it needs more than {FEW_PATTERNS} covariate patterns, not {patterns}"
-    if saturated:
+def _test_fit(
+    findings: _Findings, scored: Scored, verdict: Finding, options: dict[str, Any], level: float
+) -> None:
+    """Run the tests that the verdict rests on, and the others that apply."""
+    stack, (n, events), sample = scored.stack, scored.rows.totals(), options["sample"]
+    table_test, line_test = verdict.figures["table_test"], verdict.figures["line_test"]
+    no_patterns = no_groups = ""
+    if surely_sparse(stack).item():
+        no_patterns = "the patterns are too sparse for chi-square"
+    elif verdict.reason is SATURATED:
         no_patterns = no_groups = "a saturated model fits every covariate pattern exactly"
-
-    sample = options["sample"]
-    findings.measure("pearson", lambda: pearson_test(scored, sample=sample), no_patterns)
+    elif (patterns := int(pattern_sums(stack).patterns.item())) == 1:
+        no_patterns = no_groups = "every subject has the same predicted risk"
+    elif patterns <= FEW_PATTERNS and table_test in ("pearson", None):
+        no_groups = f"it needs more than {FEW_PATTERNS} covariate patterns, not {patterns}"
+    pearson = Pearson(sample=sample)
+    findings.measure("pearson", lambda: pattern_result("Pearson", pearson, scored), no_patterns)
     findings.measure("deviance", lambda: deviance_test(scored, sample=sample), no_patterns)
-    findings.measure("hosmer_lemeshow", lambda: hosmer_lemeshow(scored, **options), no_groups)
-    if not no_groups and "hosmer_lemeshow" not in findings.found:
-        # One score can fill all the quantiles, while the others still spread over fixed steps.
+    if table_test == "fixed":
         options = options | {"rule": "fixed"}
-        findings.measure("hosmer_lemeshow", lambda: hosmer_lemeshow(scored, **options))
+    findings.measure("hosmer_lemeshow", lambda: hosmer_lemeshow(scored, **options), no_groups)
+    if line_test == "unreliability":
+        findings.found[line_test] = findings.found["calibration"].unreliability
+    elif line_test == "binomial":
+        found = scored.find(OeTest()).test_fields()
+        findings.found[line_test] = HypothesisTest(
+            name="Exact binomial test", _symbol="O/E", **found
+        )
     plain, paul = findings.found.get("hosmer_lemeshow"), paul_groups(int(n), int(events))
     if plain is not None and n > PAUL_RANGE[1]:
         findings.measure("large_sample", lambda: from_plain_test(plain, None, "one-sided", level))
     elif plain is not None and n >= PAUL_RANGE[0] and options["groups"] not in ("paul", paul):
         regrouped: dict[str, Any] = options | {"groups": "paul"}
         findings.measure("hosmer_lemeshow_paul", lambda: hosmer_lemeshow(scored, **regrouped))
-    return saturated
+
+
+def _evidence(
+    scored: Scored, verdict: Finding, found: dict[str, Any], sample: str | None
+) -> Evidence:
+    stack, table = scored.stack, None
+    tests = [verdict.figures["table_test"], verdict.figures["line_test"]]
+    if tests[0] == "pearson":
+        patterns = patterns_of(stack)
+        events, trials = patterns.problem.counts
+        table = trials, events, trials * patterns.probabilities()
+    elif tests[0]:
+        tests[0], plain = "hosmer_lemeshow", found["hosmer_lemeshow"]
+        table = plain.sizes, plain.observed, plain.expected
+    return Evidence(
+        tests=tuple(filter(None, tests)),
+        log_pvalue=verdict.figures["log_pvalue"],
+        fitted=int(fitted_terms(stack, sample)[0]),
+        expected=stack.totals().expected.item(),
+        table=table,
+        is_saturated=verdict.reason is SATURATED,
+        impossible=scored.rows.impossible_note(),
+    )

@@ -12,11 +12,13 @@ from fastgof._model.fitted import LogisticFit, subjects_text
 from fastgof._results import Estimate, HypothesisTest, Reportable, data_frame, result, text_table
 
 TEST_NAMES = {
-    "large_sample": "large-sample test",
     "pearson": "Pearson test",
     "deviance": "deviance test",
     "hosmer_lemeshow": "Hosmer-Lemeshow test",
     "hosmer_lemeshow_paul": "Hosmer-Lemeshow test with Paul's groups",
+    "unreliability": "test of the calibration line",
+    "binomial": "exact binomial test",
+    "large_sample": "large-sample test",
 }
 NAMES = TEST_NAMES | {
     "likelihood_ratio": "likelihood-ratio test",
@@ -33,11 +35,19 @@ class Assessment(Reportable):
 
     Attributes
     ----------
+    verdict : str
+        "no evidence" if `pvalue` is above `alpha`; else "slight" if all of `misfit`'s interval is
+        under the tolerance, and "poor" if not. Or "untested".
+    pvalue : float
+        Of the `lead` test, combined by Simes' rule with `unreliability` or `binomial` if either is
+        there. NaN if untested.
+    misfit : Estimate or None
+        The typical error in the odds, as a share. It has no standard error.
     conclusion : str
-        In plain words, at `alpha`.
+        All that in plain words.
     lead : str or None
-        The name of the test that the conclusion rests on.
-    large_sample, pearson, deviance, hosmer_lemeshow, hosmer_lemeshow_paul
+        The name of the first test that `pvalue` rests on.
+    pearson, deviance, hosmer_lemeshow, hosmer_lemeshow_paul, unreliability, binomial, large_sample
         The tests of fit.
     auc : Estimate
     roc : RocCurve
@@ -63,6 +73,9 @@ class Assessment(Reportable):
     ('pearson', 'it needs more than 6 covariate patterns, not 4')
     """
 
+    verdict: str
+    pvalue: float
+    misfit: Estimate | None
     conclusion: str
     lead: str | None
     alpha: float
@@ -80,6 +93,8 @@ class Assessment(Reportable):
     deviance: PatternTest | None = None
     hosmer_lemeshow: HosmerLemeshow | None = None
     hosmer_lemeshow_paul: HosmerLemeshow | None = None
+    unreliability: HypothesisTest | None = None
+    binomial: HypothesisTest | None = None
     auc: Estimate | None = None
     calibration: Calibration | None = None
     omitted: dict[str, str]
@@ -98,6 +113,8 @@ class Assessment(Reportable):
     @property
     def table(self) -> Any:
         rows: dict[str, dict[str, Any]] = {}
+        if self.misfit:
+            rows["misfit"] = self.misfit.to_dict() | {"pvalue": self.pvalue}
         for name, test in {**self.tests, "likelihood_ratio": self.likelihood_ratio}.items():
             if test:
                 rows[name] = {"value": test.statistic, "df": test.df, "pvalue": test.pvalue}
@@ -138,13 +155,13 @@ class Assessment(Reportable):
     def __str__(self) -> str:
         head = str(self.model or subjects_text(self.n, self.events, self.dropped))
         parts = [head + (f"\n{self.likelihood_ratio}" if self.likelihood_ratio else "")]
-        tests = [test.summary(self.alpha) for test in self.tests.values()]
+        tests = [test.summary(None) for test in self.tests.values()]  # the conclusion reads them
         # Notes that several tests share are given once.
         parts.append("\n".join(dict.fromkeys("\n".join(tests).split("\n"))))
         if self.hosmer_lemeshow:
             parts.append(text_table(self.hosmer_lemeshow.table_cells(), most=20))
         figures = "\n".join(f"{name:26}{text}" for name, text in self.figures().items())
-        parts.insert(1 if self.large_sample else len(parts), figures)
+        parts.append(figures)
         if self.omitted:
             fold = textwrap.TextWrapper(_WIDTH, initial_indent="- ", subsequent_indent="  ").fill
             parts.append("\n".join(["Left out:", *map(fold, self.omissions())]))

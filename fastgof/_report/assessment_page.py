@@ -6,13 +6,17 @@ from fastgof import plot
 from fastgof._model.fitted import LogisticFit, subjects_text
 from fastgof._report.assessment import NAMES, Assessment, sentence
 from fastgof._report.page import Page, Plot, Section, Table
-from fastgof._results import pvalue_phrase, verdict
+from fastgof._results import pvalue_phrase
 from fastgof.plot._style import forest_height
 
 _MOST_GROUPS = 20
 _MOST_TERMS = 40
 
 METHODS = [
+    "The verdict rests on one p-value: Pearson's test where it is valid, and otherwise "
+    "Hosmer-Lemeshow's; on validation data, combined by Simes' rule with a test of the calibration "
+    "line. One risk for all subjects gets the exact binomial test. Misfit is slight if the whole "
+    "interval of the typical error in the odds is under the tolerance.",
     "The Hosmer-Lemeshow test compares observed with expected events in groups of rising risk, "
     "keeping tied risks together. It has a degree of freedom for each group, less two if the risks "
     "were fitted to these outcomes. Where an expected count is under 5, its p-value is by default "
@@ -54,9 +58,8 @@ def _tests(report: Assessment) -> Section:
     cells = {
         "Test": [sentence(NAMES[name]) for name in tests],
         "Statistic": [f"{test.statistic:,.3f}" for test in tests.values()],
-        "df": [f"{test.df:,}" for test in tests.values()],
+        "df": [f"{test.df:,}" if test.df else "" for test in tests.values()],
         "p": [pvalue_phrase(test).removeprefix("p ").removeprefix("= ") for test in tests.values()],
-        "Reading": [verdict(test.pvalue, report.alpha) for test in tests.values()],
     }
     tables = [Table(cells)] if tests else []
     notes = [line for test in tests.values() for line in test.summary().split("\n")[1:]]

@@ -1,101 +1,167 @@
-"""An assessment's findings in plain words."""
+"""An assessment's findings in plain words. Only the verdict says whether there is misfit."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from fastgof._kernels.jit import Floats
 from fastgof._measures.auc import auc_label
-from fastgof._measures.group_choice import PAUL_RANGE
-from fastgof._measures.large_sample import acceptable_misfit
-from fastgof._measures.tails import noncentral_tail
-from fastgof._report.assessment import TEST_NAMES
-from fastgof._results import Estimate, pvalue_phrase
+from fastgof._report.assessment import TEST_NAMES, Assessment
+from fastgof._results import Estimate, pvalue_text
 
-_PRECEDENCE = ("large_sample", "pearson", "hosmer_lemeshow_paul", "hosmer_lemeshow")
+_GRADES = ("none", "poor", "acceptable", "excellent", "outstanding")
 
 
-def conclude(
-    found: dict[str, Any], totals: tuple[float, float], origin: str, saturated: bool, alpha: float
-) -> tuple[str | None, str]:
-    """The leading test and the conclusion. One test decides, not the smallest of several p."""
-    lead = next((name for name in _PRECEDENCE if name in found), None)
-    if lead == "large_sample" and found[lead].pvalue > alpha and (pearson := found.get("pearson")):
-        # Misfit among patterns can cancel out in groups of risk. Hold it to the same tolerance.
-        statistic, df = np.array([[pearson.statistic], [pearson.df]], float)
-        with np.errstate(all="ignore"):
-            beyond = noncentral_tail(statistic, df, totals[0] * acceptable_misfit(df) ** 2)[0]
-        if beyond[0] <= alpha:
-            lead = "pearson"
-    if lead is not None:
-        sentences = _of_fit(found, lead, alpha)
-    elif saturated:
-        sentences = ["The model is saturated, so its fit cannot be tested."]
-    else:
-        sentences = ["No test of fit applies to these data."]
-    if totals[0] > PAUL_RANGE[1] and lead is not None:
-        sentences += _of_size(found, lead, *totals)
-    if origin == "validation" and "calibration" in found:
-        sentences += _of_calibration(found["calibration"])
-    sentences.append(found["impossible"])
-    if "auc" in found:
-        sentences.append(_of_discrimination(found["auc"]))
-    return lead, " ".join(filter(None, sentences))
+class Evidence(NamedTuple):
+    """What a conclusion draws on, beyond an assessment's own fields."""
+
+    tests: tuple[str, ...]  # those that the p-value combines
+    log_pvalue: float
+    fitted: int  # terms: none, the level, or that and the slope
+    expected: float  # events
+    table: tuple[Floats, Floats, Floats] | None  # the leading test's sizes, observed and expected
+    is_saturated: bool
+    impossible: str
+    corrected_auc: float | None = None  # for optimism
 
 
-def _of_fit(found: dict[str, Any], lead: str, alpha: float) -> list[str]:
-    def cite(name: str) -> str:
-        return f"{TEST_NAMES[name]}, {pvalue_phrase(found[name])}"
-
-    level = f"at the {100 * alpha:g}% level"
-    if found[lead].pvalue <= alpha:
-        return [f"There is evidence of poor fit {level} ({cite(lead)})."]
-    sentences = [f"There is no evidence of poor fit {level} ({cite(lead)})."]
-    plain = found.get("hosmer_lemeshow")
-    if plain is None or plain.pvalue > alpha:
-        return sentences
-    if lead == "large_sample":
-        return [*sentences, "The plain test detects some misfit, which may be too small to matter."]
-    both = f"{cite(lead)}; but {cite('hosmer_lemeshow')}"
-    return [f"The evidence of poor fit is mixed {level} ({both})."]
-
-
-def _of_size(found: dict[str, Any], lead: str, n: float, events: float) -> list[str]:
-    """In a large sample, how big the misfit is matters more than whether there is any."""
-    if lead == "pearson":
-        excess = max(0.0, found[lead].statistic - found[lead].df) / n
-        points = 100 * math.sqrt(excess * events / n * (1 - events / n))
-        return [
-            f"Beyond chance, event rates in the covariate patterns miss the predictions by roughly "
-            f"{points:.2g} percentage points."
+def conclude(report: Assessment, evidence: Evidence) -> str:
+    if report.verdict == "untested":
+        sentences = [
+            "The model is saturated, so its fit cannot be tested."
+            if evidence.is_saturated
+            else "No test of fit applies to these data."
         ]
-    if "calibration" not in found:
-        return []
-    mean, most = 100 * found["calibration"].ici, 100 * found["calibration"].e90
-    return [
-        f"The calibration curve lies {mean:.2g} percentage points from the predictions on average, "
-        f"and within {most:.2g} for nine subjects in ten."
-    ]
+    elif report.verdict == "no evidence":
+        sentences = [_of_fit(report, evidence), _of_size(report), _of_dissent(report, evidence)]
+    else:
+        sentences = [_of_fit(report, evidence), _of_size(report)]
+        sentences += [*_faults(report, evidence).values(), _of_worst_group(report, evidence)]
+    sentences.append(evidence.impossible)
+    if report.auc:
+        is_apparent = evidence.fitted > (0 if report.model else 1)
+        sentences.append(_of_discrimination(report.auc, evidence, is_apparent))
+    return " ".join(filter(None, sentences))
 
 
-def _of_calibration(measures: Any) -> list[str]:
-    sentences = []
-    ratio, slope = measures.oe_ratio, measures.slope
-    if ratio.low > 1 or ratio.high < 1:
-        way = "low" if ratio.value > 1 else "high"
-        sentences.append(f"Predicted risks are too {way} overall (O/E {ratio.value:.4g}).")
-    if slope.low > 1 or 0 <= slope.high < 1:
-        way = "modest" if slope.value > 1 else "extreme"
-        sentences.append(f"Predicted risks are too {way} (slope {slope.value:.4g}).")
-    return sentences
-
-
-def _of_discrimination(auc: Estimate) -> str:
-    if auc.high < 0.5:
-        return (
-            f"The scores run the wrong way (AUC {auc.value:.3f}); check which label is the event."
-        )
-    word = auc_label(auc.value)
+def _of_fit(report: Assessment, evidence: Evidence) -> str:
+    is_bound = any(math.isnan(getattr(report.tests[name], "mc_se", 0)) for name in evidence.tests)
+    pvalue = pvalue_text(report.pvalue, evidence.log_pvalue)
+    if float(pvalue) <= report.alpha < report.pvalue:
+        pvalue = _beside(report.pvalue, report.alpha, digits=4)
+    names = " with the ".join(TEST_NAMES[name] for name in evidence.tests)
+    finding = {
+        "no evidence": "no evidence of poor fit",
+        "slight": "evidence of slight misfit",
+        "poor": "evidence of poor fit",
+    }[report.verdict]
     return (
-        f"Discrimination is {word.replace('none', 'no better than chance')} (AUC {auc.value:.3f})."
+        f"There is {finding} at the {100 * report.alpha:g}% level "
+        f"({names}, p {'<=' if is_bound else '='} {pvalue})."
     )
+
+
+def _of_size(report: Assessment) -> str:
+    size, tolerance = report.misfit, report.options["tolerance"]
+    if size is None or not math.isfinite(size.high):
+        return ""
+    value, low, high = (
+        _beside(100 * share, 100 * tolerance) + "%" for share in (size.value, size.low, size.high)
+    )
+    if report.verdict == "no evidence":
+        return f"The data allow a typical error in the odds of up to {high}."
+    if report.verdict == "slight":
+        relation = "is within"
+    else:
+        relation = "exceeds" if size.low > tolerance else "may exceed"
+    figure = f"could be up to {high}"
+    if size.value:
+        figure = f"is {value} ({100 * size.confidence_level:g}% CI {low} to {high})"
+    return (
+        f"The typical error in the odds {figure}, "
+        f"which {relation} the tolerance of {100 * tolerance:g}%."
+    )
+
+
+def _faults(report: Assessment, evidence: Evidence) -> dict[str, str]:
+    """A sentence for the level and for the slope, if its interval excludes the ideal."""
+    faults: dict[str, str] = {}
+    if report.calibration is None:
+        return faults
+    ratio, slope = report.calibration.oe_ratio, report.calibration.slope
+    if ratio.low > 1 or ratio.high < 1:
+        faults["O/E"] = (
+            f"Predicted risks are too {'low' if ratio.value > 1 else 'high'} overall: "
+            f"{_against(report.events, evidence.expected)} (O/E {_beside(ratio.value, 1, 3)})."
+        )
+    if evidence.fitted < 2 and (slope.low > 1 or slope.high < 1):
+        how = "Predicted risks are too spread out"
+        if slope.value > 1:
+            how = "Predicted risks are not spread out enough"
+        elif slope.high < 0:
+            how = "Events grow rarer as the predicted log-odds rise"
+        faults["the calibration slope"] = f"{how} (slope {_beside(slope.value, 1, 3)})."
+    return faults
+
+
+def _of_dissent(report: Assessment, evidence: Evidence) -> str:
+    """Own up to any figure on the page that seems to say otherwise."""
+    tests = [name for name, test in report.tests.items() if test.pvalue <= report.alpha]
+    names = [*(f"the {TEST_NAMES[name]}" for name in tests), *_faults(report, evidence)]
+    if not names:
+        return ""
+    listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return (
+        f"Taken alone, {listed} would suggest misfit, but among several checks that can "
+        "happen by chance."
+    )
+
+
+def _of_worst_group(report: Assessment, evidence: Evidence) -> str:
+    if evidence.table is None or evidence.table[0].size < 2:
+        return ""
+    sizes, observed, expected = evidence.table
+    with np.errstate(all="ignore"):
+        worst = np.nanargmax((observed - expected) ** 2 / (expected * (1 - expected / sizes)))
+    size, events, mean = (line[worst] for line in evidence.table)
+    is_against = (events > mean) != (report.events > evidence.expected)
+    aside = ", against that trend," * bool(is_against and "O/E" in _faults(report, evidence))
+    return (
+        f"The worst group{aside} has {size:,.0f} subject{'s' * int(size != 1)} at a mean risk of "
+        f"{_beside(100 * mean / size, 100, 3)}%, and {_against(events, mean)}."
+    )
+
+
+def _of_discrimination(auc: Estimate, evidence: Evidence, is_apparent: bool) -> str:
+    """Graded by the limits as they are printed, so that rounding cannot cross a grade's edge."""
+    name, optimism = "apparent AUC" if is_apparent else "AUC", 0.0
+    if evidence.corrected_auc is not None:
+        name, optimism = "optimism-corrected AUC", auc.value - evidence.corrected_auc
+    value, low, high = (
+        round(min(max(figure - optimism, 0), 1), 4) for figure in (auc.value, auc.low, auc.high)
+    )
+    figures = f"({name} {value:.4f}, {100 * auc.confidence_level:g}% CI {low:.4f} to {high:.4f})"
+    if high < 0.5 and not optimism:
+        return f"The scores run the wrong way {figures}; check which label is the event."
+    least, grade, most = (_GRADES.index(auc_label(figure)) for figure in (low, value, high))
+    if most - least > 1:
+        return f"Discrimination is too uncertain to grade {figures}."
+    if least == 0:
+        return f"Discrimination may be no better than chance {figures}."
+    other = f", but could be {_GRADES[least + most - grade]}" * (most > least)
+    return f"Discrimination is {_GRADES[grade]}{other} {figures}."
+
+
+def _against(events: float, expected: float) -> str:
+    noun = "event" if events == 1 else "events"
+    return f"{events:,.0f} {noun} against {_beside(expected, events, 3)} expected"
+
+
+def _beside(value: float, edge: float, digits: int = 2) -> str:
+    """A figure with enough digits to lie on the same side of `edge` as the value does."""
+    if 10 ** (digits - 1) <= abs(value) < 1e12:
+        digits = len(f"{abs(value):.0f}")
+    while digits < 17 and np.sign(float(f"{value:.{digits}g}") - edge) != np.sign(value - edge):
+        digits += 1
+    return f"{value:,.{digits}g}"
