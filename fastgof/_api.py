@@ -31,6 +31,7 @@ from fastgof._measures.score_tests import (
     sum_of_squares_test,
 )
 from fastgof._measures.split_sample import SplitSample, split_sample
+from fastgof._measures.term_tests import term_tests
 from fastgof._measures.validation_tests import kuiper_test, spiegelhalter_test
 from fastgof._model.adapters import as_model
 from fastgof._model.fit import fit
@@ -102,6 +103,7 @@ __all__ = [
     "split_sample",
     "stukel_test",
     "sum_of_squares_test",
+    "term_tests",
     "to_html",
     "wald_test",
 ]

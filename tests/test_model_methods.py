@@ -55,7 +55,7 @@ def test_contrasts_under_an_interaction():
     recentred = fg.fit("y ~ I(age - 70) * smoker + C(ward)", DATA)
     for method in ("wald", "profile"):
         ratio = model.contrast({"smoker": 1}, {"smoker": 0}, at={"age": 70}, method=method)
-        expected = recentred.odds_ratios(method=method).loc["smoker"]
+        expected = recentred.odds_ratios(method=method).loc["smoker", :"high"]
         assert_allclose([ratio.value, ratio.low, ratio.high], expected, rtol=1e-7)
     table = model.contrast({"smoker": 1}, {"smoker": 0}, at={"age": [50, 70]})
     assert table["odds_ratio"][1] == pytest.approx(ratio.value)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from fastgof._data.columns import as_column, is_factor
+from fastgof._data.formula.terms import TermColumns
 from fastgof._data.formula.variables import Seen
 
 
@@ -18,6 +19,11 @@ class Encoder(ABC):
     @abstractmethod
     def term_variables(self) -> list[set[str]]:
         """The sets of variables that may interact."""
+
+    @property
+    def layout(self) -> tuple[TermColumns, ...]:
+        """The terms, if it has a formula."""
+        return ()
 
     @cached_property
     def seen(self) -> dict[str, Seen]:

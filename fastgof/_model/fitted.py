@@ -5,17 +5,18 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import chdtrc, ndtr
 
 from fastgof._data.options import check_choice, normal_quantile
 from fastgof._errors import InputError, Option, listed
 from fastgof._kernels.jit import Floats, Matrix
 from fastgof._model.estimates import Estimates, probabilities
 from fastgof._model.firth import FIRTH
+from fastgof._model.layout import odds_ratio_rows
 from fastgof._model.links import LINKS, require_logit
 from fastgof._model.prediction import contrast_rows, new_rows
 from fastgof._model.problem import Problem
-from fastgof._model.profile import profile_reach
+from fastgof._model.profile import profile_deviance, profile_reach
 from fastgof._results import Estimate, data_frame, float_frame, plain, result, text_table
 
 
@@ -118,19 +119,39 @@ class LogisticFit(Estimates):
         return data_frame(columns, list(self.terms)).rename_axis("term")
 
     def odds_ratios(self, *, method: str = "wald", confidence_level: float = 0.95) -> Any:
-        """A table of `odds_ratio`, `low` and `high` for every term but the intercept.
+        """A table of `odds_ratio`, `low`, `high` and `pvalue`, without the intercept.
+
+        A factor's reference level has a row, with a ratio of 1. A spline or `poly` has one empty
+        row, as its coefficients mean nothing alone: see `contrast` and `term_tests`. The "profile"
+        method gives likelihood-ratio p-values, which agree with its intervals.
 
         Examples
         --------
-        >>> model = fg.fit([188, 816], {"parent": [0, 1]}, trials=[1356, 4019])
-        >>> model.odds_ratios().loc["parent"].round(2).tolist()
-        [1.58, 1.33, 1.88]
+        >>> model = fg.fit("e/n ~ ward", {"e": [12, 25], "n": [80, 80], "ward": ["east", "west"]})
+        >>> model.odds_ratios().round(3)
+                                odds_ratio    low   high  pvalue
+        term
+        ward[east] (reference)       1.000    NaN    NaN     NaN
+        ward[T.west]                 2.576  1.187  5.589   0.017
         """
         self._require_odds_ratios()
-        limits = self.confidence_intervals(method=method, confidence_level=confidence_level)
+        rows, places = odds_ratio_rows(self), {name: j for j, name in enumerate(self.terms)}
+        lines = np.full((4, len(rows)), np.nan)
+        lines[0] = list(rows.values())
+        estimated = np.isinf(lines[0])
+        at = [places[name] for name, value in rows.items() if value == math.inf]
+        coef, terms = self.coef[at], self._to_terms[:, at]
+        limits = self._limits(coef, self.se[at], terms, method, confidence_level)
+        pvalues = self._coefficients()["pvalue"][at]
+        best = self._maximum or self._solution
+        for j in np.flatnonzero(pvalues >= 0) if method == "profile" else ():
+            deviance = profile_deviance(self._problem, best, terms[:, j], self.penalty == FIRTH)
+            pvalues[j] = chdtrc(1, deviance(-float(best.beta @ terms[:, j])))
+        lines[:, estimated] = coef, *limits, pvalues
         with np.errstate(over="ignore"):
-            ratios = np.exp(limits.iloc[int(self.intercept) :])
-        return ratios.rename(columns={"coef": "odds_ratio"})
+            lines[:3] = np.exp(lines[:3])
+        table = float_frame(("odds_ratio", "low", "high", "pvalue"), lines)
+        return table.set_axis(list(rows)).rename_axis("term")
 
     def contrast(
         self,

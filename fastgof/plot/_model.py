@@ -8,8 +8,11 @@ from matplotlib.axes import Axes
 
 from fastgof._data.covariates import column_named
 from fastgof._data.options import check_choice
+from fastgof._errors import InputError, Option
 from fastgof._measures.influence import influence as influence_table
 from fastgof._model.adapters import as_model
+from fastgof._model.fitted import LogisticFit
+from fastgof._model.layout import curved_variables, layout_of
 from fastgof.plot._style import (
     BLUE,
     IDEAL,
@@ -21,6 +24,7 @@ from fastgof.plot._style import (
     log_axis,
     prepare,
     series,
+    shade,
 )
 
 _MEASURES = {
@@ -84,39 +88,82 @@ def influence(result: Any, ax: Axes | None = None, *, measure: str = "delta_chis
     return ax
 
 
-def odds_ratios(result: Any, ax: Axes | None = None) -> Axes:
-    """Odds ratios with their intervals: a row per term, or a band along a covariate.
+def odds_ratios(
+    result: Any,
+    ax: Axes | None = None,
+    *,
+    x: str | None = None,
+    reference: float | None = None,
+    at: Mapping[str, Any] | None = None,
+) -> Axes:
+    """Odds ratios with their intervals: a row per term, or a curve along a covariate.
 
     Parameters
     ----------
     result : a model, or a DataFrame from its `odds_ratios` or its `contrast`
     ax : matplotlib Axes, optional
+    x : str, optional
+        A model's numeric variable, such as a spline's, to draw along its fitted range.
+    reference : float, optional
+        The value of `x` that the others are compared with; by default, about its median.
+    at : dict, optional
+        Values of the variables that interact with `x`.
 
     Examples
     --------
-    >>> data = {"e": [3, 6, 5, 14], "n": [20] * 4, "drug": [0, 0, 1, 1], "age": [40, 60] * 2}
-    >>> model = fg.fit("e/n ~ drug * age", data)
-    >>> by_age = model.contrast({"drug": 1}, {"drug": 0}, at={"age": range(40, 61)})
-    >>> ax = fg.plot.odds_ratios(by_age)
+    >>> data = {"e": [9, 5, 4, 6, 11, 16], "n": [30] * 6, "age": [30, 40, 50, 60, 70, 80]}
+    >>> ax = fg.plot.odds_ratios(fg.fit("e/n ~ ns(age, 3)", data), x="age", reference=50)
     """
-    table = result if hasattr(result, "columns") else as_model(result).odds_ratios()
+    if x is None and (reference is not None or at):
+        raise InputError("name the variable to draw along with ", Option("x"))
+    if hasattr(result, "columns") and x is None:
+        table = result
+    else:
+        model = as_model(result)
+        if x is None and len(layout_of(model)) == 1:
+            x = next(iter(curved_variables(model)), None)
+        if x is not None:
+            return _along_variable(model, ax, x, reference, at)
+        table = model.odds_ratios()
     varied = [
         c for c in table.columns[: table.columns.get_loc("odds_ratio")] if table[c].nunique() > 1
     ]
     if varied and table[varied[0]].dtype.kind in "iuf":
-        table = table.sort_values(varied[0])
-        ax, x = prepare(ax, literal(varied[0]), "Odds ratio"), table[varied[0]]
-        ax.fill_between(x, table["low"], table["high"], color=BLUE, alpha=0.15, linewidth=0)
-        ax.plot(x, table["odds_ratio"], color=BLUE)
-        ax.axhline(1, **IDEAL)
-        log_axis(ax, "y")
-        return ax
-    table = table.dropna()
+        return _curves(table, prepare(ax, literal(varied[0]), "Odds ratio"), *varied)
     ax = prepare(ax, "Odds ratio", "", forest_height(len(table)))
     limits = (table[key].clip(1e-30, 1e30) for key in ("odds_ratio", "low", "high"))
     intervals_by_row(ax, table[varied[0]] if varied else table.index, *limits)
     ax.axvline(1, **IDEAL)
     log_axis(ax, "x")
+    return ax
+
+
+def _along_variable(
+    model: LogisticFit, ax: Axes | None, x: str, reference: Any, at: Mapping[str, Any] | None
+) -> Axes:
+    seen = column_named(model._variables, x)
+    if seen.is_factor:
+        raise ValueError(f"x must be a numeric variable, and {x!r} is a factor")
+    reference = seen.values[0] if reference is None else reference
+    along = np.union1d(np.linspace(min(seen.values), max(seen.values), 200), [reference])
+    table = model.contrast({x: along}, {x: reference}, at=at)
+    ax = prepare(ax, literal(x), f"Odds ratio against {literal(x)} = {reference:.4g}")
+    ax.plot(reference, 1, "o", color=BLUE, markersize=4)
+    return _curves(table, ax, table.columns[0])
+
+
+def _curves(table: Any, ax: Axes, x: str, *others: str) -> Axes:
+    """A curve along `x`; or, if its values repeat, one for each setting of the `others`."""
+    several = bool(others) and table[x].duplicated().any()
+    for i, (key, rows) in enumerate(table.groupby(list(others)) if several else [((), table)]):
+        label = ", ".join(f"{name} = {value}" for name, value in zip(others, key, strict=False))
+        rows = rows.sort_values(x)
+        ax.plot(rows[x], rows["odds_ratio"], label=literal(label), **series(i))
+        shade(ax, rows[x], rows["low"], rows["high"], series(i)["color"])
+    ax.axhline(1, **IDEAL)
+    log_axis(ax, "y")
+    if several:
+        legend(ax, "best")
     return ax
 
 
@@ -167,8 +214,7 @@ def predicted(
         table = fitted.predict(data, offset=shift, interval=True, confidence_level=confidence_level)
         value = f"{level:.4g}" if isinstance(level, float) else level
         ax.plot(along, table["probability"], label=literal(f"{by} = {value}"), **series(i))
-        colour = series(i)["color"]
-        ax.fill_between(along, table["low"], table["high"], color=colour, alpha=0.15, linewidth=0)
+        shade(ax, along, table["low"], table["high"], series(i)["color"])
     ax.set_ylim(bottom=0)
     if by:
         legend(ax, "best")

@@ -45,6 +45,11 @@ def legend(ax: Axes, where: Any) -> None:
     ax.legend(loc=where, fontsize="small", edgecolor="none", framealpha=0.8)
 
 
+def shade(ax: Axes, x: Any, low: Any, high: Any, colour: str, label: str | None = None) -> None:
+    """A confidence band."""
+    ax.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0, label=label)
+
+
 def log_axis(ax: Axes, which: str) -> None:
     """A logarithmic axis labelled in plain numbers. Call it once the data are drawn."""
     getattr(ax, f"set_{which}scale")("log")

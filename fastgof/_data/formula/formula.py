@@ -15,7 +15,15 @@ import numpy as np
 from fastgof._data.columns import NO_FLOATS, Mask, as_floats
 from fastgof._data.covariates import check_width, column_named
 from fastgof._data.formula.syntax import WORD, values_named
-from fastgof._data.formula.terms import Factor, Term, encode, made_factors, read_terms
+from fastgof._data.formula.terms import (
+    Factor,
+    Term,
+    TermColumns,
+    encode,
+    layout_in,
+    made_factors,
+    read_terms,
+)
 from fastgof._data.formula.variables import (
     Seen,
     as_fitted,
@@ -61,6 +69,7 @@ class Formula:
     seen: Mapping[str, Seen] = field(default_factory=dict)
     levels: Mapping[Factor, list[Any]] = field(default_factory=dict)
     memory: dict[ast.AST, Any] | None = None
+    layout: tuple[TermColumns, ...] = ()
 
     @classmethod
     def parse(
@@ -150,7 +159,8 @@ class Formula:
             check_width(width, f"is {_label(max(widths, key=widths.__getitem__))} an identifier?")
         seen = {name: Seen.of(kept(v), counted) for name, v in evaluated.variables.items()}
         fitted = replace(self, seen=seen, levels=levels, memory=evaluated.memory)
-        return fitted, fitted._columns(values, rows)
+        columns, spec = fitted._columns(values, rows)
+        return replace(fitted, layout=layout_in(spec)), columns
 
     def apply(self, used: Mapping[str, Any], rows: int) -> Columns:
         """The fitted formula's columns for new rows."""
@@ -162,9 +172,9 @@ class Formula:
         for factor, levels in self.levels.items():
             as_factor = partial(in_levels, _label(factor), levels=levels)
             values[factor] = each_column(values[factor], as_factor)
-        return self._columns(values, rows)
+        return self._columns(values, rows)[0]
 
-    def _columns(self, values: Mapping[Factor, Any], rows: int) -> Columns:
+    def _columns(self, values: Mapping[Factor, Any], rows: int) -> tuple[Columns, Any]:
         offsets = [as_floats("an offset", values[factor]) for factor in self.offsets]
         by_name = {
             factor.name: column
@@ -179,7 +189,7 @@ class Formula:
                 raise ValueError("two of its coefficients would have one name; rename a column")
         columns = {name: column.to_numpy() for name, column in matrix.items()}
         columns.pop("Intercept", None)
-        return columns, np.sum(offsets, axis=0) if offsets else NO_FLOATS
+        return (columns, np.sum(offsets, axis=0) if offsets else NO_FLOATS), matrix.model_spec
 
     def _factors_in(self, variables: Mapping[str, Any]) -> set[str]:
         """The variables that are only ever used as factors, which are quicker as codes."""

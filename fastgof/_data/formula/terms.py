@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastgof._data.covariates import column_named
 from fastgof._data.formula.syntax import QUOTED, check_length, parse, spelling
@@ -30,6 +30,34 @@ class Factor:
 
 
 Term = tuple[Factor, ...]  # the intercept has no factors
+
+
+class TermColumns(NamedTuple):
+    """A term as it was encoded, by name."""
+
+    factors: tuple[str, ...]
+    columns: tuple[str, ...]
+    levels: Sequence[Any] = ()  # if it is one categorical factor
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.factors)
+
+
+def layout_in(spec: Any) -> tuple[TermColumns, ...]:
+    """The terms of formulaic's `ModelSpec` or patsy's `DesignInfo`, without the intercept."""
+    if hasattr(spec, "factor_infos"):
+        levels = {f.name(): info.categories or () for f, info in spec.factor_infos.items()}
+        names = [tuple(f.name() for f in term.factors) for term in spec.term_slices]
+    else:
+        levels = {f.expr: coding.levels for f, coding in spec.factor_contrasts.items()}
+        names = [tuple(f.expr for f in t.factors if f.expr != "1") for t in spec.term_slices]
+    columns = tuple(spec.column_names)
+    return tuple(
+        TermColumns(factors, columns[at], () if factors[1:] else levels.get(factors[0], ()))
+        for factors, at in zip(names, spec.term_slices.values(), strict=True)
+        if factors
+    )
 
 
 def made_factors(code: ast.expr) -> Iterator[ast.Name]:

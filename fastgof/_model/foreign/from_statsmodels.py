@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastgof._data.covariates import column_named, named_columns
+from fastgof._data.formula.terms import TermColumns, layout_in
 from fastgof._errors import listed
 from fastgof._model.encoder import Encoder
 from fastgof._model.fitted import LogisticFit
@@ -147,6 +148,11 @@ class _Formula(Encoder):
     @property
     def spec(self) -> Any:
         return getattr(self.data, "model_spec", None) or self.data.design_info
+
+    @property
+    def layout(self) -> tuple[TermColumns, ...]:
+        own = set(self.names)  # a column of ones has become the intercept
+        return tuple(term for term in layout_in(self.spec) if own.issuperset(term.columns))
 
     @cached_property
     def variables(self) -> dict[str, Any]:  # type: ignore[override]
