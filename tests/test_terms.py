@@ -42,9 +42,10 @@ def fit(terms, **options):
         (f"{CUBIC} + z", "I(year ** 2)", f"{CUBIC} + z", "year + I(year**3) + z"),
     ],
 )
-def test_a_row_compares_the_two_models_that_marginality_names(terms, term, larger, smaller):
-    row = fg.term_tests(fit(terms)).loc[term]
-    larger, smaller = fit(larger), fit(smaller)
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_a_row_compares_the_models_that_marginality_names(terms, term, larger, smaller, link):
+    row = fg.term_tests(fit(terms, link=link)).loc[term]
+    larger, smaller = fit(larger, link=link), fit(smaller, link=link)
     assert row["df"] == larger.rank - smaller.rank
     assert row["statistic"] == pytest.approx(2 * (larger.loglik - smaller.loglik), abs=1e-5)
 
@@ -126,3 +127,13 @@ def test_odds_ratios_along_a_spline_are_a_curve():
     both = {"x": [40, 50, 60] * 2}, {"x": 50}
     table = fit("ns(x, 3) * region").contrast(*both, at={"region": ["north"] * 3 + ["south"] * 3})
     assert len(fg.plot.odds_ratios(table).get_legend().texts) == 2
+
+
+def test_a_report_draws_each_spline_that_stands_alone():
+    def figures(terms):
+        return fg.assess(fit(terms)).to_html().count("Odds ratios, with")
+
+    assert [figures("ns(x, 3) + poly(z, 2)"), figures("ns(x, 3) * region")] == [
+        4,
+        2,
+    ]  # each has an alt text

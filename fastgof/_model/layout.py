@@ -1,6 +1,7 @@
 """Which coefficients make up each term of a model, and the smaller models that lack some terms."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from scipy.linalg import null_space
 from fastgof._data.formula.terms import TermColumns
 from fastgof._kernels.jit import Matrix
 from fastgof._model.estimates import Estimates
+from fastgof._model.prediction import contrast_rows
 from fastgof._model.spanning import embedding
 
 _BASIS = re.compile(r"(bs|ns|cr|cc|cs|te|poly)\(")
@@ -31,17 +33,14 @@ def is_curve(term: TermColumns) -> bool:
 
 def curved_variables(model: Estimates) -> list[str]:
     """The numeric variables that have a curve of odds ratios which depends on no other."""
-    curves = [term.name for term in layout_of(model) if is_curve(term)]
-    source = model._formula or model._encoder
-    together = source.term_variables() if source and curves else []
-    return [
-        name
-        for name, seen in (model._variables if curves else {}).items()
-        if not seen.is_factor
-        and np.asarray(seen.values).dtype.kind in "iuf"
-        and all(names == {name} for names in together if name in names)
-        and any(re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(=])", curve) for curve in curves)
-    ]
+    curves, found = " ".join(term.name for term in layout_of(model) if is_curve(term)), []
+    for name, seen in model._variables.items() if curves else ():
+        is_number = not seen.is_factor and isinstance(seen.values[0], int | float)
+        if is_number and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w(=])", curves):
+            with suppress(ValueError):  # it interacts, or the formula cannot take new values
+                contrast_rows(model, {name: seen.values}, {name: seen.values[0]}, {})
+                found.append(name)
+    return found
 
 
 def odds_ratio_rows(model: Estimates) -> dict[str, float]:

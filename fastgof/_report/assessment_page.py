@@ -4,6 +4,7 @@ from functools import partial
 
 from fastgof import plot
 from fastgof._model.fitted import LogisticFit, subjects_text
+from fastgof._model.layout import curved_variables
 from fastgof._report.assessment import NAMES, Assessment, sentence
 from fastgof._report.page import Page, Plot, Section, Table
 from fastgof._results import pvalue_phrase
@@ -89,8 +90,12 @@ def _model(report: Assessment, model: LogisticFit) -> Section:
     if report.likelihood_ratio:
         text.append(f"{report.likelihood_ratio}, against the intercept alone.")
         if model.rank <= _MOST_TERMS and model.link == "logit":
-            caption, height = "Odds ratios, with 95% Wald intervals.", forest_height(model.rank)
-            plots.append(Plot(caption, partial(plot.odds_ratios, model), height))
+            caption, table = "Odds ratios, with 95% Wald intervals.", model.odds_ratios()
+            if table["low"].notna().any():
+                draw = partial(plot.odds_ratios, table)
+                plots.append(Plot(caption, draw, forest_height(len(table))))
+            for name in curved_variables(model):
+                plots.append(Plot(caption, partial(plot.odds_ratios, model, x=name)))
     if not model.penalty and model._patterns.problem.rows > model.rank:
         caption = "Influence of each covariate pattern. Larger points move the coefficients more."
         plots.append(Plot(caption, partial(plot.influence, model)))

@@ -130,6 +130,8 @@ def odds_ratios(
     ]
     if varied and table[varied[0]].dtype.kind in "iuf":
         return _curves(table, prepare(ax, literal(varied[0]), "Odds ratio"), *varied)
+    if table["odds_ratio"].isna().all():
+        raise InputError("no term has a single odds ratio; draw a curve with ", Option("x"))
     ax = prepare(ax, "Odds ratio", "", forest_height(len(table)))
     limits = (table[key].clip(1e-30, 1e30) for key in ("odds_ratio", "low", "high"))
     intervals_by_row(ax, table[varied[0]] if varied else table.index, *limits)
