@@ -33,4 +33,4 @@ def verdict_of(report):
     """An assessment's figures under the names of the table's columns."""
     size = report.misfit.to_dict() if report.misfit else {}
     found = {f"misfit_{key}": size.get(key, np.nan) for key in ("low", "high")}
-    return pd.Series(found | {"pvalue": report.pvalue, "misfit": size.get("value", np.nan)})
+    return found | {"pvalue": report.pvalue, "misfit": size.get("value", np.nan)}
