@@ -1,5 +1,6 @@
 """Dask frames, with and without a cluster."""
 
+import pandas as pd
 import pytest
 
 import fastgof as fg
@@ -37,6 +38,15 @@ class TestOnACluster:
         assert_same_table(
             found, fg.assess_batch(FRAME, **OPTIONS | {"by": options.get("by", OPTIONS["by"])})
         )
+
+    def test_totals_periods_and_measures_of_order(self):
+        frame = FRAME[:12_000].assign(day=pd.date_range("2024-01-01", periods=12_000, freq="h"))
+        measures = ["ici", "ks", "average_precision", "log_loss"]
+        options = OPTIONS | {"scores": "old", "by": "day:year", "measures": measures}
+        found = fg.assess_batch(
+            dd.from_pandas(frame, 3), **options, totals=True, memory_limit="2MB"
+        )
+        assert_same_table(found, fg.assess_batch(frame, **options, totals=True))
 
     def test_empty_partitions_are_harmless(self):
         source = dd.from_pandas(FRAME.reset_index(), 5)

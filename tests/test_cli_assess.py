@@ -105,7 +105,7 @@ def test_text_shows_keys_whole_and_inert(assess):
     flags = "--outcome y --score p --by k s --encoding utf-8"
     content = "k,s,y,p\n12345.5,\x1b[2Jx,0,0.1\n,b,1,0.2\n"
     out = assess(content, *flags.split())[1]
-    assert [line.split()[:2] for line in out.splitlines()[1:]] == [
+    assert [line.split()[:2] for line in out.split("\n\n")[0].splitlines()[1:]] == [
         ["12345.5", r"\x1b[2Jx"],
         ["(missing)", "b"],
     ]

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from fastgof._batch.plan import Plan, choose_measures, column_names, memory_bytes
 from fastgof._batch.segments import Progress, measure_on_cluster, measure_source
+from fastgof._batch.totals import table_of
 from fastgof._data.files import FileSource, is_path
 from fastgof._data.files.file import FileOptions
 from fastgof._data.frames import frame_source, is_dask
 from fastgof._data.outcomes import refuse_plain_weights
+from fastgof._data.periods import binnings
 from fastgof._engine.cluster import active_client
 from fastgof._errors import InputError, Option
 from fastgof._kernels.threads import thread_count
@@ -24,6 +26,7 @@ def assess_batch(
     outcome: str,
     scores: str | Sequence[str],
     by: str | Sequence[str] | None = None,
+    totals: bool = False,
     measures: str | Sequence[str] | None = None,
     adjust: str = "holm",
     alpha: float = 0.05,
@@ -63,10 +66,16 @@ def assess_batch(
         Columns of predicted probabilities. For the AUC alone they may be on any scale.
     by : str or list of str, optional
         The columns that define segments. Rows with a missing key form a segment of their own.
+        "day:month" bins the dates in the column "day" by month, in their own time zone. The
+        periods are day, week (from Monday), month, quarter and year.
+    totals : bool
+        Add rows for each leading subset of `by`, and for all. `total_level` then says how many of
+        the last keys a row pools, and is 0 for a segment.
     measures : list of str, optional
         By default "verdict", "oe_ratio", "auc", "slope", "brier", "hl" and "auc_diff", which is
         each score's AUC less the first score's. Also "intercept", "in_the_large", "unreliability",
-        "pseudo_r2", and any test that takes ``(y, p)``, by its function's name.
+        "pseudo_r2", "log_loss", "ici", "ks", "average_precision", "jeffreys", and any test that
+        takes ``(y, p)``, by its function's name. "oe_ratio" brings `expected` and `oe_pvalue`.
     adjust : {"holm", "bonferroni", "bh", "none"}
         How p-values are adjusted across the segments of each score. "bh" is Benjamini and
         Hochberg's false discovery rate.
@@ -117,6 +126,7 @@ def assess_batch(
         outcome=outcome,
         scores=names,
         by=column_names("by", by),
+        totals=bool(totals),
         trials=trials,
         frequencies=frequencies,
         event=event,
@@ -140,21 +150,22 @@ def assess_batch(
     if files is None and options != FileOptions():
         given = next(name for name, value in asdict(options).items() if value is not None)
         raise InputError(Option(given), " is for files, not for frames", code="option")
-    notes: list[str] = []
+    rows, notes = files or frame_source(source), list[str]()
+    plan = replace(plan, binnings=binnings(plan.by, lambda: rows.names([outcome, *names])))
     if on_cluster:
         results = measure_on_cluster(source, plan, notes)
     else:
         with _progress(progress) as advance:
-            results = measure_source(files or frame_source(source), plan, notes, advance)
-    segments, table = results.segments, results.table()
+            results = measure_source(rows, plan, notes, advance)
+    segments, table = results[0].segments, table_of(results)
     table.attrs = {
         "source": [str(path) for path in files.paths] if files else type(source).__name__,
-        "options": asdict(plan),
+        "options": {name: value for name, value in vars(plan).items() if name != "binnings"},
         "keys": list(table.columns[: len(plan.by)]),
         "segments": int(segments.read.size),
         "rows": int(segments.read.sum()),
         "dropped": int(segments.dropped.sum()),
-        "notes": notes,
+        "notes": list(dict.fromkeys(notes)),
     }
     return table
 

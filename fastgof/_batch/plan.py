@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -10,6 +10,7 @@ from fastgof._batch.adjust import ADJUSTMENTS
 from fastgof._data.labels import check_event
 from fastgof._data.options import check_choice
 from fastgof._data.outcomes import MISSING_POLICIES
+from fastgof._data.periods import Binning
 from fastgof._data.source import Columns, fold
 from fastgof._errors import InputError, Option
 from fastgof._kernels.threads import thread_count
@@ -38,6 +39,7 @@ class Plan:
     outcome: str
     scores: tuple[str, ...]
     by: tuple[str, ...]
+    totals: bool
     trials: str | None
     frequencies: str | None
     event: Any
@@ -53,6 +55,7 @@ class Plan:
     confidence_level: float
     memory_limit: int
     threads: int | None
+    binnings: dict[str, Binning] = field(default_factory=dict)  # for keys that are periods
 
     def __post_init__(self) -> None:
         check_choice("missing", self.missing, MISSING_POLICIES)
@@ -78,7 +81,7 @@ class Plan:
             *self.scores,
             *(name for name in (self.trials, self.frequencies) if name is not None),
         ]
-        labels = [*self.by]
+        labels = [self.binnings[key].column if key in self.binnings else key for key in self.by]
         (numbers if self.event is None else labels).insert(0, self.outcome)
         return Columns(tuple(dict.fromkeys(numbers)), tuple(dict.fromkeys(labels)))
 

@@ -47,7 +47,10 @@ def _check(chunk: Chunk, plan: Plan) -> tuple[Shard, ChunkCounts]:
     labels: dict[Any, bool] = {}
     if plan.event is not None:
         columns[plan.outcome], labels = _mark_events(chunk.labels[plan.outcome], plan.event)
-    keys = [chunk.labels[name] for name in plan.by]
+    keys = [
+        plan.binnings[key].labels(chunk) if key in plan.binnings else chunk.labels[key]
+        for key in plan.by
+    ]
     codes, keys = combine(keys) if keys else (np.zeros(0, np.int64), [])
     complete = read = np.bincount(codes) if keys else np.array([chunk.size])
     kept = None

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastgof._batch.plan import Plan
 from fastgof._batch.rows import ChunkCounts
-from fastgof._data.keys import as_array, join_labels, pick
+from fastgof._data.keys import join_labels, pick
 from fastgof._data.labels import check_labels
 from fastgof._data.numbering import Numbering
 from fastgof._data.source import Labels
@@ -18,7 +18,7 @@ from fastgof._data.source import Labels
 class Segments:
     """The segments, in the order of their keys."""
 
-    keys: list[Any]  # a pandas array for each key column
+    keys: list[Labels]  # a column for each of `by`
     read: NDArray[np.int64]
     dropped: NDArray[np.int64]
     held: NDArray[np.int64]
@@ -62,7 +62,7 @@ class KeyRegistry:
             choices = len(column.values) + 1  # the last is for missing
             final = np.unique(final * choices + column.codes % choices, return_inverse=True)[1]
         firsts = np.unique(final, return_index=True)[1]
-        keys = [as_array(column._replace(codes=column.codes[firsts])) for column in columns]
+        keys = [column._replace(codes=column.codes[firsts]) for column in columns]
         totals = (np.bincount(final, line).astype(np.int64) for line in counts)
         return Segments(keys, *totals), final.astype(np.int32)
 

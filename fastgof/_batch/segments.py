@@ -13,6 +13,7 @@ from fastgof._batch.plan import MAX_CHUNK_ROWS, SCORES_AT_ONCE, Plan
 from fastgof._batch.rows import checked_chunks
 from fastgof._batch.segment_keys import KeyRegistry, Segments
 from fastgof._batch.table import Results, lines_of
+from fastgof._batch.totals import levels
 from fastgof._data.source import RowSource
 from fastgof._engine.large import LargeStack, ShardedStack
 from fastgof._engine.shards import (
@@ -53,7 +54,9 @@ _SEGMENT_EFFORT = 64  # and about as long as this many
 _OUT_OF_MEMORY = Reason("too large for the memory limit", "")
 
 
-def measure_source(source: RowSource, plan: Plan, notes: list[str], progress: Progress) -> Results:
+def measure_source(
+    source: RowSource, plan: Plan, notes: list[str], progress: Progress
+) -> list[Results]:
     """Read a source once. What does not fit in memory waits in a temporary file."""
     registry, fetches, sizes = KeyRegistry(plan), [], []
     with closing(Store(plan.memory_limit // 8)) as store:
@@ -68,17 +71,17 @@ def measure_source(source: RowSource, plan: Plan, notes: list[str], progress: Pr
             shards = LocalShards(loads, sizes, plan.part_rows, plan.threads)
             return shards.coalesced(min(MAX_CHUNK_ROWS, plan.part_rows // 2))
 
-        return _measure(columns, *registry.settle(notes), plan)
+        return [_measure(columns, *level) for level in levels(*registry.settle(notes), plan)]
 
 
-def measure_on_cluster(frame: Any, plan: Plan, notes: list[str]) -> Results:
+def measure_on_cluster(frame: Any, plan: Plan, notes: list[str]) -> list[Results]:
     registry = KeyRegistry(plan)
     shards = partitions.load(frame, plan, registry)
 
     def columns(names: list[str]) -> Shards:
         return shards.transform(lambda rows: {name: rows[name] for name in names})
 
-    return _measure(columns, *registry.settle(notes), plan)
+    return [_measure(columns, *level) for level in levels(*registry.settle(notes), plan)]
 
 
 def _measure(

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from fastgof._batch.adjust import adjusted
+from fastgof._batch.naming import LEVEL
 from fastgof._batch.plan import Plan
 from fastgof._batch.segment_keys import Segments
 from fastgof._data.columns import Mask
+from fastgof._data.keys import as_array
 from fastgof._kernels.jit import Ints
 from fastgof._kernels.scan import Totals
 from fastgof._measures.measure import Columns, Figures, Measure, Reason
@@ -88,7 +90,7 @@ class Results:
             k: v.ravel() for k, v in columns.items()
         }
         keys = {
-            f"by_{name}" if name in columns else name: labels.repeat(scores)
+            f"by_{name}" if name in (*columns, LEVEL) else name: as_array(labels).repeat(scores)
             for name, labels in zip(plan.by, self.segments.keys, strict=True)
         }
         return pd.DataFrame(keys | columns, copy=False)

@@ -12,8 +12,8 @@ examples:
   assess predictions from anywhere:
     fastgof assess scores.xlsx --outcome status --event dead --score risk
   two models, in every hospital and month:
-    fastgof assess "scores/*.parquet" --outcome died --score old new --by hospital month \\
-        --missing drop --format csv > segments.csv
+    fastgof assess "scores/*.parquet" --outcome died --score old new --by hospital day:month \\
+        --totals --missing drop --format csv > segments.csv
   more rows than memory:
     fastgof assess huge.csv.gz --outcome died --score risk --measures hl auc --memory-limit 2GB
 
@@ -24,7 +24,7 @@ table, with a row for each segment and score. A formula can run code, as in R; a
 _FILE_OPTIONS = ("delimiter", "decimal", "encoding", "sheet")
 _DATA_OPTIONS = ("trials", "frequencies", "event", "missing", "threads")
 _TEST_OPTIONS = ("groups", "rule", "sample", "method", "confidence_level", "alpha", "tolerance")
-_BATCH_OPTIONS = ("by", "measures", "adjust", "memory_limit")
+_BATCH_OPTIONS = ("by", "totals", "measures", "adjust", "memory_limit")
 _FAILING = {"poor": {"poor"}, "slight": {"slight", "poor"}}
 _NOTES_SHOWN = 10
 
@@ -47,7 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--outcome", metavar="COL", help="the column of outcomes")
     add("--score", metavar="COL", **several, help="columns of predicted probabilities")
-    add("--by", metavar="COL", **several, help="columns that define segments")
+    add(
+        "--by",
+        metavar="COL",
+        **several,
+        help="columns that define segments; for dates, COL:day, :week, :month, :quarter or :year",
+    )
+    add("--totals", action="store_true", default=None, help="add totals over the segments")
 
     add = parser.add_argument_group("the data").add_argument
     add("--event", metavar="LABEL", help="the outcome that is the event, unless 0/1 or TRUE/FALSE")
@@ -129,6 +135,7 @@ def has_failed(args: argparse.Namespace, result: Any) -> bool:
 
 def _assess_segments(args: argparse.Namespace) -> object:
     from fastgof._batch.assess_batch import assess_batch
+    from fastgof._batch.naming import at_level
     from fastgof._measures.verdict import VERDICTS
 
     options = _given(args, _FILE_OPTIONS + _DATA_OPTIONS + _TEST_OPTIONS + _BATCH_OPTIONS)
@@ -137,7 +144,7 @@ def _assess_segments(args: argparse.Namespace) -> object:
     table = assess_batch(args.files, outcome=args.outcome, scores=args.score, **options)
     _tell(table.attrs["notes"], table.attrs["dropped"])
     if "verdict" in table and args.by:
-        for score, verdicts in table.groupby("score", sort=False)["verdict"]:
+        for score, verdicts in at_level(table).groupby("score", sort=False)["verdict"]:
             counts = ", ".join(f"{word} {(verdicts == word).sum():,}" for word in VERDICTS[::-1])
             note(f"{score}: verdicts by adjusted p-value: {counts}")
     return table

@@ -103,9 +103,9 @@ def _is_frame(value: object) -> bool:
 
 
 def _frame_as_text(frame: Any) -> str:
-    keys = frame.attrs.get("keys", [])  # labels, which must not be rounded
-    frame = frame.assign(**{key: frame[key].astype("string").fillna("(missing)") for key in keys})
-    return str(frame.to_string(index=False, na_rep="-", float_format="{:.4g}".format))
+    from fastgof._cli.table_text import table_text
+
+    return table_text(frame)
 
 
 def _plain(value: Any) -> Any:
