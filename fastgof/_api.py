@@ -14,6 +14,8 @@ from fastgof._measures.hosmer_lemeshow import HosmerLemeshow, hosmer_lemeshow
 from fastgof._measures.influence import influence
 from fastgof._measures.large_sample import LargeSampleTest, large_sample_test
 from fastgof._measures.model_summaries import compare_models, fit_statistics
+from fastgof._measures.multiclass_auc import multiclass_auc
+from fastgof._measures.multiclass_hl import MulticlassHL, multinomial_hl_test, ordinal_hl_test
 from fastgof._measures.nested_tests import likelihood_ratio_test, score_test, wald_test
 from fastgof._measures.osius_rojek import osius_rojek_test
 from fastgof._measures.pattern_tests import (
@@ -58,6 +60,7 @@ __all__ = [
     "HypothesisTest",
     "LargeSampleTest",
     "LogisticFit",
+    "MulticlassHL",
     "PatternTest",
     "PseudoR2",
     "Replicate",
@@ -90,6 +93,9 @@ __all__ = [
     "large_sample_test",
     "likelihood_ratio_test",
     "link_test",
+    "multiclass_auc",
+    "multinomial_hl_test",
+    "ordinal_hl_test",
     "osius_rojek_test",
     "paul_groups",
     "pearson_test",

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
+SEVERAL_CLASSES = "for several classes use multinomial_hl_test, ordinal_hl_test or multiclass_auc"
+
 
 class Row(NamedTuple):
     """A row's position from 0, and how a message names it if not as "row 7"."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgof._errors import InputError, Option, Row
+from fastgof._errors import SEVERAL_CLASSES, InputError, Option, Row
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.threads import chunks, run
 
@@ -91,6 +91,7 @@ def as_column(name: str, values: Any) -> NDArray[Any]:
     if array.ndim == 0:
         raise ValueError(f"{name} must be a column of values, not {values!r:.60}")
     hint = "; from predict_proba, take [:, 1]" if array.shape[1:] == (2,) else ""
+    hint = hint or f"; {SEVERAL_CLASSES}" * (name in ("p", "score"))
     hint = "; the outcome comes first" if name == "y" else hint
     raise ValueError(f"{name} must be one column, but has shape {array.shape}{hint}")
 

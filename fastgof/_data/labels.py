@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastgof._data.columns import Mask, as_column, is_missing
 from fastgof._data.source import MISSING_MARKS, Labels, fold
-from fastgof._errors import InputError, Option, Row
+from fastgof._errors import SEVERAL_CLASSES, InputError, Option, Row
 from fastgof._kernels.jit import Bytes
 from fastgof._kernels.scan import is_binary
 from fastgof._kernels.threads import chunks, run
@@ -70,7 +70,7 @@ def check_labels(name: str, labels: Mapping[Any, bool], event: Any) -> None:
             f"{name} must have two labels but has {len(labels):,}: {shown}",
             ", ..." * (len(labels) > _LABELS_SHOWN) + "; recode it, or pass ",
             Option("trials"),
-            " if it counts events",
+            f" if it counts events; {SEVERAL_CLASSES}",
         )
     if {*labels} <= {0, 1} and (event is None or meaning(event, True) in (0, 1)):
         return

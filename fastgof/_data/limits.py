@@ -2,6 +2,9 @@
 
 MAX_GROUPS = 100_000
 MAX_COLUMNS = 2_000
+MAX_CLASSES = 1_000
+MAX_TESTED_CLASSES = 30
+MAX_CELLS = 2_000  # groups times classes
 MAX_TOTAL_WEIGHT = 2**53  # beyond it, a float cannot count one by one
 MAX_RESAMPLES = 10**7
 MAX_REPLICATIONS = 10**12

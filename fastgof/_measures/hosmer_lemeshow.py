@@ -105,13 +105,9 @@ class HosmerLemeshow(Result):
             f"Hosmer-Lemeshow test, {self.groups:,} {kind}groups: C = {self.statistic:.3f}, "
             f"df = {self.df}, {pvalue_phrase(self)}"
             + (f" ({verdict(self.pvalue, alpha)})" if alpha else ""),
-            f"{self.sample.capitalize()} data: {self.sample_reason}.",
+            *method_lines(self),
         ]
-        if self.method != "chi2":
-            how = "simulated" if self.method == "simulate" else "bootstrapped"
-            error = f"{how} (error {self.mc_se:.1g})" if self.mc_se >= 0 else "a bound"
-            lines.append(f"The p-value is {error}; chi-square gives {self.pvalue_chi2:.4g}.")
-        return "\n".join([*lines, self.note] if self.note else lines)
+        return "\n".join(lines)
 
     def table_cells(self) -> dict[str, list[str]]:
         """The table as columns of text."""
@@ -124,6 +120,16 @@ class HosmerLemeshow(Result):
     def __str__(self) -> str:
         dropped = f"\nRows dropped for missing values: {self.dropped:,}." if self.dropped else ""
         return f"{self.summary()}{dropped}\n\n{text_table(self.table_cells(), most=20)}"
+
+
+def method_lines(test: Any) -> list[str]:
+    """What a test took its data to be, how it found its p-value, and any note."""
+    lines = [f"{test.sample.capitalize()} data: {test.sample_reason}."]
+    if test.method != "chi2":
+        how = "simulated" if test.method == "simulate" else "bootstrapped"
+        error = f"{how} (error {test.mc_se:.1g})" if test.mc_se >= 0 else "a bound"
+        lines.append(f"The p-value is {error}; chi-square gives {test.pvalue_chi2:.4g}.")
+    return [*lines, test.note] if test.note else lines
 
 
 def hosmer_lemeshow(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastgof._data.outcomes import refuse_plain_weights
+from fastgof._errors import SEVERAL_CLASSES
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.foreign.from_sklearn import from_sklearn, steps_of
 from fastgof._model.foreign.from_statsmodels import from_statsmodels
@@ -49,6 +50,9 @@ def as_model(
     refuse_plain_weights(weights)
     if isinstance(estimator, LogisticFit):
         return estimator
+    of_classes = type(getattr(estimator, "model", None)).__name__ in ("MNLogit", "OrderedModel")
+    if of_classes or len(getattr(estimator, "classes_", ())) > 2:
+        raise ValueError(f"this takes a model of two classes; {SEVERAL_CLASSES}")
     if is_statsmodels(estimator):
         if any(given is not None for given in (y, X, frequencies)):
             raise ValueError(
