@@ -74,13 +74,14 @@ class CheckedRows:
             sums = add_up(
                 lambda part: total_rows(self.rows_within(span(part))), self.y.size, self.threads
             )
-            self._scan = Totals(*sums.ravel().tolist())
+            self._scan, self._sums = Totals(*sums.ravel().tolist()), sums
         return self._scan
 
     @property
     def scan_columns(self) -> Totals:
         """The same, as the record of a stack of one."""
-        return Totals(*np.array(self.scan)[:, None])
+        _ = self.scan
+        return Totals(*self._sums)
 
     def input_row(self, row: int | np.intp) -> int:
         return self.outcomes.input_row(int(row) % self._rows)

@@ -41,9 +41,11 @@ class Groups(NamedTuple):
     @classmethod
     def room_for(cls, wanted: Ints, allowed: Ints, most: Ints) -> "Groups":
         """No groups yet, with room for the `most` that each sample can form."""
-        ends = most.cumsum()
-        spans = (ends - most).repeat(2).reshape(-1, 2)
-        return cls(np.empty((4, ends[-1])), spans, np.empty(most.size), wanted, allowed)
+        spans = np.zeros((most.size, 2), np.int64)
+        if most.size > 1:
+            spans[1:] = most[:-1].cumsum()[:, None]
+        lines = np.empty((4, spans[-1, 0] + most[-1]))
+        return cls(lines, spans, np.empty(most.size), wanted, allowed)
 
     @property
     def tables(self) -> Tables:

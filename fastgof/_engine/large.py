@@ -43,6 +43,7 @@ class _OneSmall(SmallStack):
         self.sample.check_scores()
         return sort_samples(self.rows)
 
+    @once
     def totals(self) -> Totals:
         return self.sample.scan_columns
 
@@ -87,6 +88,7 @@ class LargeStack(Stack):
         self.places = place(self.sample)
         return wins_of(self.places, self.sample.y, self.sample.threads)
 
+    @once
     def totals(self) -> Totals:
         return self.sample.scan_columns
 

@@ -90,7 +90,9 @@ class Stack(ABC):
             counts = np.where(wanted > (most or self.most_groups), 2, wanted)
         else:
             wanted = counts = np.full(self.count, groups)
-        found = Groups.room_for(wanted, counts, self._most_formed(counts))
+        found = Groups.room_for(
+            wanted, counts, self._most_formed(counts) if self.count > 1 else counts
+        )
         self._group(counts, rule, found.out)
         return found
 

@@ -48,6 +48,7 @@ class HlSums(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Hl(Grouped):
     label = "HL"
+    takes_scalars = True
     shown = (*Measure.shown, "pvalue_chi2", "sample")
     sample: str | None = None
     method: str = "auto"
@@ -108,7 +109,7 @@ class Hl(Grouped):
         columns |= {"fitted": sums.fitted, "is_drawn": drawn.is_drawn}
         columns |= {
             "pvalue_chi2": columns["pvalue_asymptotic"],
-            "sample": _SAMPLE_NAMES[sums.fitted],
+            "sample": _SAMPLE_NAMES[sums.fitted, ...],
         }
         return Figures(columns, self.reasons(sums) | {IMPOSSIBLE: table.statistic == np.inf})
 
@@ -118,7 +119,7 @@ class Hl(Grouped):
         return {
             CLASSES: sums.variance == 0,
             PAST_PAULS_RULE: sums.wanted > sums.allowed,
-            TOO_FEW_GROUPS: formed <= np.maximum(sums.fitted, 1),
+            TOO_FEW_GROUPS: (formed <= sums.fitted) | (formed <= 1),
         }
 
 

@@ -203,9 +203,10 @@ def hosmer_lemeshow(
         rows.check_probabilities()
     with np.errstate(all="ignore"):
         sums = test.sums(stack) if by is None else test.sums_of_table(stack, table, by_risk=False)
-        figures = test.finish(sums)
+        figures = test.alone(sums)
+    sizes, observed, expected, cuts = table.only()
     origin, reason = origin_words(stack, sample, sums.fitted[0])
-    found = figures.only(origin=origin, plural="s" * (table.spans[0, 1] > 1).item()).figures
+    found = figures.only(origin=origin, plural="s" * (len(sizes) > 1)).figures
     if groups == "paul" and not PAUL_RANGE[0] <= found["n"] <= PAUL_RANGE[1]:
         notes.append(
             f"Paul's rule is meant for n from 1,000 to 25,000, and n is {found['n']:,.0f}."
@@ -222,7 +223,6 @@ def hosmer_lemeshow(
         )
     if method == "bootstrap":
         notes += bootstrap_notes(sums.drawn, test.n_resamples)
-    sizes, observed, expected, cuts = table.only()
     return HosmerLemeshow(
         statistic=found["statistic"],
         df=int(found["df"]),

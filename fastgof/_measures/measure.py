@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from enum import Enum, Flag, auto
+from enum import Flag, IntEnum, auto
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -27,7 +27,7 @@ class Need(Flag):
     FIT_IF_ANY = auto()  # it can do without, but reads more of a fit than its rank
 
 
-class Effect(Enum):
+class Effect(IntEnum):
     """What a reason takes from a sample's figures."""
 
     NOTHING = auto()
@@ -103,7 +103,10 @@ class Figures:
         self.columns, self.reasons = columns, dict[Reason, Mask]()
         unexplained: Any = True
         for reason, applies in (reasons or {}).items():
-            if np.count_nonzero(applies) and (applies := applies & unexplained).any():
+            is_scalar = type(applies) is np.bool_
+            if (applies if is_scalar else np.count_nonzero(applies)) and (
+                applies := applies & unexplained
+            ).any():
                 self.reasons[reason], unexplained = applies, unexplained & ~applies
                 for key in columns.keys() & _WITHHELD[reason.effect]:
                     columns[key] = np.where(applies, np.nan, columns[key])
@@ -125,6 +128,7 @@ class Measure(ABC):
     label: ClassVar[str]  # in a status such as "no HL: too few groups"
     needs: ClassVar[Need] = Need.PROBABILITIES
     shown: ClassVar[tuple[str, ...]] = ("statistic", "df", "pvalue", "log_pvalue")  # in a table
+    takes_scalars: ClassVar[bool] = False  # whether `finish` does, which makes a small call quicker
 
     @abstractmethod
     def sums(self, stack: Stack) -> Any:
@@ -158,6 +162,10 @@ class Measure(ABC):
         with np.errstate(all="ignore"):  # a thin sample gives NaN, which its reason explains
             return self.finish(self.sums(stack))
 
+    def alone(self, sums: Any) -> Figures:
+        """Finish the sums of a stack of one."""
+        return self.finish(_first(sums) if self.takes_scalars else sums)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Interval(Measure):
@@ -183,6 +191,11 @@ def finish_all(measures: Sequence[Measure], by_stack: Sequence[list[Any]]) -> It
         yield figures
 
 
+def _first(record: Any) -> Any:
+    fields = [_first(field) if isinstance(field, tuple) else field[0] for field in record]
+    return tuple.__new__(type(record), fields)
+
+
 def joined(records: Sequence[Any]) -> Any:
     """The records of several stacks as one."""
     if len(records) == 1 or not isinstance(first := records[0], tuple):
@@ -196,7 +209,7 @@ TEST_COLUMNS = ("statistic", "df", "pvalue", "log_pvalue", "pvalue_asymptotic")
 
 def tested(statistic: Any, df: Any, tail: tuple[Any, Any]) -> Columns:
     """The columns of a test, from a p-value and its logarithm. `df` is None for no chi-square."""
-    df = np.full(statistic.shape, np.nan) if df is None else df
+    df = statistic * np.nan if df is None else df
     return dict(zip(TEST_COLUMNS, (statistic, df, *tail, tail[0]), strict=True))
 
 

@@ -88,6 +88,7 @@ class _RowSums(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class PseudoR2s(Measure):
     label = "pseudo-R2"
+    takes_scalars = True
     needs = Need.PROBABILITIES | Need.FIT_IF_ANY
     shown = tuple(PseudoR2.__annotations__)
 
@@ -122,7 +123,8 @@ class PseudoR2s(Measure):
             "tjur": rows.of_events / events - (totals.expected - rows.of_events) / (n - events),
             "mckelvey_zavoina": latent,
         }
-        columns = {key: np.where(events % n, column, np.nan) for key, column in columns.items()}
+        both = (events % n) / (events % n)  # NaN with one class
+        columns = {key: column * both for key, column in columns.items()}
         return Figures(columns, one_class(events, n - events))
 
 

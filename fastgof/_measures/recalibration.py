@@ -14,7 +14,7 @@ from fastgof._kernels.scan import Totals
 from fastgof._measures.curves import rate_limits
 from fastgof._measures.measure import Effect, Figures, Interval, Measure, Reason, estimated
 from fastgof._measures.origin import check_sample, fitted_terms, is_level_matched
-from fastgof._measures.reasons import one_class
+from fastgof._measures.reasons import NO_EVENTS, ONLY_EVENTS
 from fastgof._measures.tails import chi2_columns
 from fastgof._model.polynomials import log_odds, polynomial_fits
 
@@ -29,6 +29,8 @@ _NO_OVERLAP = Reason(
 _ONE_OUTCOME = _NO_OVERLAP._replace(
     why="there is no estimate: it needs both events and non-events with 0 < p < 1"
 )
+_NO_EVENTS = NO_EVENTS._replace(why=_ONE_OUTCOME.why, effect=Effect.FIGURES)
+_ONLY_EVENTS = ONLY_EVENTS._replace(why=_ONE_OUTCOME.why, effect=Effect.FIGURES)
 _WILD = Reason("too little data", "there is no estimate: the data are too thin", (), Effect.FIGURES)
 _DEVELOPMENT = Reason("development data", "this test is for validation data")
 
@@ -74,12 +76,9 @@ class _Coefficient(NamedTuple):
     status: Bytes
 
     def reasons(self) -> dict[Reason, Any]:
-        absent = one_class(self.totals.events, self.totals.n - self.totals.events)
         return {
-            **{
-                r._replace(why=_ONE_OUTCOME.why, effect=Effect.FIGURES): at
-                for r, at in absent.items()
-            },
+            _NO_EVENTS: self.totals.events == 0,
+            _ONLY_EVENTS: self.totals.events == self.totals.n,
             _ONE_OUTCOME: ~self.has_both,
             _NO_OVERLAP: self.status != CONVERGED,
         }
@@ -89,6 +88,7 @@ class OfLine(Interval):
     """A coefficient of the logistic fit of the outcomes to the log-odds of their scores."""
 
     degree: ClassVar[int] = 1
+    takes_scalars = True
     ideal: ClassVar[float] = 0.0
 
     @abstractmethod
@@ -127,7 +127,7 @@ class Intercept(OfLine):
 
     def mixture(self, stack: Stack) -> Matrix:
         given = log_odds(stack)
-        return np.stack([np.ones(stack.count), -given.centre / given.scale], axis=1)
+        return np.array([np.ones(stack.count), -given.centre / given.scale]).T
 
 
 class Slope(OfLine):
@@ -135,7 +135,7 @@ class Slope(OfLine):
     ideal = 1.0
 
     def mixture(self, stack: Stack) -> Matrix:
-        return np.stack([np.zeros(stack.count), 1 / log_odds(stack).scale], axis=1)
+        return np.array([np.zeros(stack.count), 1 / log_odds(stack).scale]).T
 
 
 @dataclass(frozen=True, kw_only=True)

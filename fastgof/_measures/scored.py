@@ -48,7 +48,8 @@ class Scored:
         """Run a measure. Its reason for giving no result, if it has one, is raised."""
         if Need.PROBABILITIES in measure.needs:
             self.rows.check_probabilities()
-        figures = measure.on(self.stack)
+        with np.errstate(all="ignore"):
+            figures = measure.alone(measure.sums(self.stack))
         if figures.reasons and "fitted" in figures.columns:
             fitted, stated = figures.columns["fitted"].item(), getattr(measure, "sample", None)
             origin, evidence = origin_words(self.stack, stated, fitted)

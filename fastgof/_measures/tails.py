@@ -3,17 +3,22 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, gammaln, log_ndtr, xlogy
+from scipy.special import chdtrc, chndtr, gammaln, log_ndtr, xlogy
 
 from fastgof._kernels.jit import Floats
 from fastgof._measures.measure import Columns, tested
 
 Tail = tuple[Floats, Floats]
 
+_LEAST_BY_SUBTRACTION = 1e-4
+
 
 def chi2_tail(statistic: Any, df: Any) -> Tail:
     """P(chi-square > statistic), which is NaN on no degrees of freedom."""
-    pvalue = chdtrc(np.where(df, df, np.nan), np.maximum(statistic, 0))
+    pvalue = chdtrc(df, statistic)
+    if np.count_nonzero(pvalue > 1e-290) == pvalue.size:
+        return pvalue, np.log(pvalue)
+    pvalue = chdtrc(np.where(df, df, np.nan), np.maximum(np.atleast_1d(statistic), 0))
     if not np.count_nonzero(tiny := pvalue < 1e-290):
         return pvalue, np.log(pvalue)
     # Legendre's continued fraction for the incomplete gamma function; quick this far out.
@@ -27,7 +32,20 @@ def chi2_tail(statistic: Any, df: Any) -> Tail:
 
 
 def noncentral_tail(statistic: Floats, df: Floats, noncentrality: Floats) -> Tail:
-    """As `chi2_tail`, for a noncentral chi-square, which is a Poisson mixture of central ones."""
+    """As `chi2_tail`, for a noncentral chi-square."""
+    is_quick = np.maximum(statistic, noncentrality) < 1e4  # for SciPy, whose series grow long
+    pvalue = (1 - chndtr(statistic * is_quick, df, noncentrality * is_quick)) * is_quick
+    log_pvalue = np.log(np.maximum(pvalue, _LEAST_BY_SUBTRACTION))
+    if (far := ~(pvalue > _LEAST_BY_SUBTRACTION)).any():
+        log_pvalue[far] = _log_mixture(statistic[far], df[far], noncentrality[far])
+        pvalue[far] = np.exp(log_pvalue[far])
+    if (central := noncentrality == 0).any():
+        pvalue[central], log_pvalue[central] = chi2_tail(statistic[central], df[central])
+    return pvalue, log_pvalue
+
+
+def _log_mixture(statistic: Floats, df: Floats, noncentrality: Floats) -> Floats:
+    """The noncentral tail as a Poisson mixture of central ones."""
     is_normal = statistic > 1e12  # its square root is, by now
     mean = noncentrality[:, None] / 2
     # The terms that matter lie around one index, and vary so smoothly that a few hundred will do.
@@ -41,8 +59,8 @@ def noncentral_tail(statistic: Floats, df: Floats, noncentrality: Floats) -> Tai
     terms += xlogy(j, mean) - mean - gammaln(j + 1) + np.log(stride)
     log_pvalue = np.minimum(0.0, np.logaddexp.reduce(terms, axis=1))
     by_root = log_ndtr(np.sqrt(noncentrality + df - 1) - np.sqrt(statistic))
-    log_pvalue = np.where(is_normal, by_root, log_pvalue)
-    return np.exp(log_pvalue), log_pvalue
+    tail: Floats = np.where(is_normal, by_root, log_pvalue)
+    return tail
 
 
 def chi2_columns(statistic: Any, df: Any) -> Columns:

@@ -1,10 +1,10 @@
 """Tests that need no groups, for probabilities fixed before the outcomes were seen."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Unpack
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from fastgof._engine.stack import Stack
 from fastgof._errors import Option
@@ -102,6 +102,7 @@ class _OfValidationData(Measure):
 class Spiegelhalter(_OfValidationData):
     label = "Spiegelhalter test"
     instead = "sum_of_squares_test"
+    takes_scalars = True
 
     def sums(self, stack: Stack) -> tuple[Any, ...]:
         return *stack.add_up(_squared_errors), stack.totals(), fitted_terms(stack, self.sample)
@@ -169,12 +170,24 @@ def _walk(blocks: SortedRows) -> Matrix:
 
 def brownian_range_tail(x: Floats) -> Tail:
     """The chance that standard Brownian motion on [0, 1] ranges over more than `x`."""
-    log_tail, j = np.zeros(x.size), np.arange(1, 13)
-    if (short := (x >= 0.1) & (x <= 1)).any():
-        squares, own = ((j - 0.5) * np.pi) ** 2, x[short, None] ** 2
-        log_tail[short] = np.log1p(-((8 / own + 2 / squares) * np.exp(-2 * squares / own)).sum(1))
-    if (long := x > 1).any():
-        logs = log_ndtr(-j * np.minimum(x[long, None], 1e100))
-        terms = np.where(j % 2, j, -j) * np.exp(logs - logs[:, :1])
-        log_tail[long] = logs[:, 0] + np.log(8 * terms.sum(1))
+    log_tail = _log_range_tail(x)
     return np.exp(log_tail), log_tail
+
+
+@kernel
+def _log_range_tail(ranges: Floats) -> Floats:
+    log_tails = np.empty(ranges.size)
+    for s in range(ranges.size):
+        x, total = ranges[s], 0.0
+        for j in range(1, 13):
+            if x > 1:
+                total += (4 * j if j % 2 else -4 * j) * math.erfc(j * x / math.sqrt(2.0))
+            elif x > 0.1:
+                square = ((j - 0.5) * math.pi / x) ** 2
+                total += (8 + 2 / square) / (x * x) * math.exp(-2 * square)
+        log_tails[s] = math.log(total) if x > 1 else math.log1p(-total)
+        if x > 30:  # erfc is about to underflow, and its asymptotic series has taken over
+            u = 1 / (x * x)
+            series = 1 - u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u)))
+            log_tails[s] = math.log(8 * series / x / math.sqrt(2 * math.pi)) - x * x / 2
+    return log_tails

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from fastgof._data.columns import Mask
 from fastgof._engine.stack import Stack, once
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutCube
 from fastgof._kernels.newton import SINGULAR
@@ -19,10 +20,7 @@ class LogOdds(NamedTuple):
     sums: LogOddsSums
     centre: Floats
     scale: Floats
-
-    @property
-    def has_both(self) -> np.ndarray:
-        return np.asarray((self.sums.events > 0) & (self.sums.events < self.sums.n))
+    has_both: Mask  # outcomes
 
     def curve(self, beta: Floats) -> Polynomial:
         """The fitted log-odds against the given ones, for a stack of one."""
@@ -34,9 +32,10 @@ class LogOdds(NamedTuple):
 @once
 def log_odds(stack: Stack) -> LogOdds:
     sums = LogOddsSums(*stack.add_up(sum_log_odds))
-    centre = np.nan_to_num(sums.first / sums.variance)
+    centre = sums.first / np.maximum(sums.variance, 5e-324)
     spread = np.sqrt(np.fmax(sums.second / sums.variance - centre**2, 0))
-    return LogOdds(sums, centre, np.maximum(spread, 1e-7 * (1 + np.abs(centre))))
+    scale = np.maximum(spread, 1e-7 * (1 + np.abs(centre)))
+    return LogOdds(sums, centre, scale, (sums.events > 0) & (sums.events < sums.n))
 
 
 @once
@@ -52,7 +51,7 @@ def polynomial_fits(stack: Stack, degree: int) -> Solutions:
     return fit_powers(stack, start, given.has_both)
 
 
-def fit_powers(stack: Stack, start: Matrix, wanted: np.ndarray) -> Solutions:
+def fit_powers(stack: Stack, start: Matrix, wanted: Mask) -> Solutions:
     """Fit the samples that are `wanted`, from polynomials of the degree of `start`."""
     given = log_odds(stack)
 
@@ -60,4 +59,5 @@ def fit_powers(stack: Stack, start: Matrix, wanted: np.ndarray) -> Solutions:
         sums: OutCube = stack.add_up(accumulate_powers, given.centre, given.scale, beta, done)
         return sums
 
-    return maximise(sums_at, start, tolerance_for(given.sums.n), status=SINGULAR * ~wanted)
+    status = np.uint8(SINGULAR) * ~wanted
+    return maximise(sums_at, start, tolerance_for(given.sums.n), status=status)
