@@ -78,7 +78,7 @@ def test_counts_and_trials(assess):
     ("content", "flags", "cause"),
     [
         (SMALL, "", "--formula, or --outcome and --score"),
-        (SMALL, "--formula died~age --by ward", "--by does not go with --formula"),
+        (SMALL, "--formula died~age --by ward --firth", "--firth does not go with a table"),
         (SMALL, "--outcome died --score rsik", "no column 'rsik'; did you mean 'risk'"),
         (SMALL, "--formula died~agee", "did you mean 'age'"),
         (SMALL, "--outcome died --score risk", "with --event"),

@@ -1,6 +1,7 @@
 """Every measure gives one answer, or one refusal: in a call, a segment, shards and a replicate."""
 
 import functools
+import inspect
 import math
 
 import numpy as np
@@ -14,8 +15,6 @@ from fastgof._engine.stack import SmallStack
 from fastgof._errors import InputError
 from fastgof._measures.measure import Effect, Need
 from fastgof._measures.registry import MEASURES
-from fastgof._model.fits import Fits
-from fastgof._model.solve import Solutions, maximise
 from fastgof._results import plain
 from tests.batch_data import verdict_of
 
@@ -54,6 +53,7 @@ NOT_BY_NAME = {
         for name in ("oe_ratio", "in_the_large", "intercept", "slope", "unreliability", *LOSSES)
     },
 }
+BATCH_OPTIONS = inspect.signature(fg.assess_batch).parameters.keys()
 
 
 @functools.cache
@@ -125,23 +125,23 @@ def of_segments(name, options, measure, samples):
     )
     scores = ["rival", "p"] if Need.RIVAL in measure.needs else "p"
     table = fg.assess_batch(frame, outcome="y", scores=scores, by="s", measures=name, **options)
+    return of_table(name, measure, table[table["score"] == "p"])
+
+
+def of_fitted_segments(name, options, measure, formula, draws):
+    frame = pd.concat(draw.data.assign(s=s) for s, draw in enumerate(draws))
+    table = fg.assess_batch(frame, formula=formula, by="s", measures=name, **options)
+    return of_table(name, measure, table)
+
+
+def of_table(name, measure, table):
     prefix = name.replace("hosmer_lemeshow", "hl")
     headings = {key: prefix + f"_{key}" * (key != "value") for key in figure_names(measure)}
     headings = {key: key for key in headings} if name == "verdict" else headings
     return [
         ({key: row[heading] for key, heading in headings.items()}, row["status"].startswith("no "))
-        for row in table[table["score"] == "p"].to_dict("records")
+        for row in table.to_dict("records")
     ]
-
-
-def of_fitted_segments(measure, fits):
-    """The same samples, fitted afresh as a stack whose samples need not be alike."""
-    unfitted = Fits(fits.problem, fits.bounds, Solutions.of_nothing(fits.count), fits.intercept)
-    solutions = maximise(unfitted.sums_at, np.zeros_like(fits.beta), 1e-9)
-    fits = Fits(fits.problem, fits.bounds, solutions, fits.intercept)
-    stack = SmallStack(fits.scored_rows())
-    stack.fits = fits
-    return of_stack(measure, stack)
 
 
 def assert_same(found, expected):
@@ -161,10 +161,12 @@ def test_a_measure_is_the_same_everywhere(name, options, case, monkeypatch):
         fitted = experiment(case, "development")
         stack, endings = fitted._stack(0, COUNT, measure.reads_fits)
         draws = [fitted.replicate(index) for index in np.flatnonzero(endings == 0).tolist()]
-        models = [fg.fit(f"y ~ {fitted.population.formula}", draw.data) for draw in draws]
+        formula = f"y ~ {fitted.population.formula}"
+        models = [fg.fit(formula, draw.data) for draw in draws]
         expected = [public(name, options, measure, [model]) for model in models]
         assert_same(of_stack(measure, stack), expected)
-        assert_same(of_fitted_segments(measure, fitted._stack(0, COUNT, True)[0].fits), expected)
+        if not options or (options.keys() <= BATCH_OPTIONS and name == "hosmer_lemeshow"):
+            assert_same(of_fitted_segments(name, options, measure, formula, draws), expected)
     if measure.needs_fit:
         return
     fixed = experiment(case, "validation")

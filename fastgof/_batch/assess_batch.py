@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
+from fastgof._batch.model_columns import ModelColumns
+from fastgof._batch.model_source import opened, settled
 from fastgof._batch.plan import Plan, choose_measures, column_names, memory_bytes
 from fastgof._batch.segments import Progress, measure_on_cluster, measure_source
 from fastgof._batch.totals import table_of
@@ -23,8 +25,10 @@ _MEMORY_PER_TASK = "512MB"
 def assess_batch(
     source: Any,
     *,
-    outcome: str,
-    scores: str | Sequence[str],
+    outcome: str | None = None,
+    scores: str | Sequence[str] | None = None,
+    formula: str | None = None,
+    link: str = "logit",
     by: str | Sequence[str] | None = None,
     totals: bool = False,
     measures: str | Sequence[str] | None = None,
@@ -49,7 +53,7 @@ def assess_batch(
     threads: int | None = None,
     weights: None = None,
 ) -> Any:
-    """Assess one or more scores in every segment of a table, however large.
+    """Assess one or more scores, or fit and assess a model, in every segment of any table.
 
     Each row of the result is what `assess`, `calibration`, `auc_interval`, `hosmer_lemeshow` and
     `compare_auc` give on that segment's rows. A figure that a segment is too thin for is NaN, and
@@ -64,6 +68,10 @@ def assess_batch(
     outcome : str
     scores : str or list of str
         Columns of predicted probabilities. For the AUC alone they may be on any scale.
+    formula, link : str
+        In place of those two: fit this model to each segment, as `fit` would. The table gains
+        ``coef_<term>`` and ``se_<term>``, and `measures` may name any test of a model. Levels,
+        knots and centres come from all the rows, so a term means the same in every segment.
     by : str or list of str, optional
         The columns that define segments. Rows with a missing key form a segment of their own.
         "day:month" bins the dates in the column "day" by month, in their own time zone. The
@@ -121,7 +129,25 @@ def assess_batch(
     """
     refuse_plain_weights(weights)
     on_cluster = is_dask(source) and active_client() is not None
-    names = column_names("scores", scores)
+    options = FileOptions(delimiter, decimal, encoding, sheet)
+    files = FileSource(source, options, thread_count(threads)) if is_path(source) else None
+    if files is None and options != FileOptions():
+        given = next(name for name, value in asdict(options).items() if value is not None)
+        raise InputError(Option(given), " is for files, not for frames", code="option")
+    rows, names, model = files or frame_source(source), column_names("scores", scores), None
+    if formula is not None and outcome is None and not names:
+        data = {"trials": trials, "frequencies": frequencies, "event": event}
+        keys = [
+            part for key in column_names("by", by) for part in (key, str(key).partition(":")[0])
+        ]
+        model = ModelColumns.of(rows, formula, keys, data)
+        outcome, names, trials = model.formula.outcome, (formula,), model.formula.trials_or(trials)
+    elif formula is not None or outcome is None or link != "logit":
+        raise InputError(
+            *("give ", Option("outcome"), " and ", Option("scores"), ", or else "),
+            *(Option("formula"), " and any ", Option("link")),
+            code="option",
+        )
     plan = Plan(
         outcome=outcome,
         scores=names,
@@ -144,14 +170,16 @@ def assess_batch(
             _MEMORY_PER_TASK if on_cluster and memory_limit is None else memory_limit
         ),
         threads=1 if on_cluster and threads is None else threads,
+        link=link,
+        model=model,
     )
-    options = FileOptions(delimiter, decimal, encoding, sheet)
-    files = FileSource(source, options, thread_count(threads)) if is_path(source) else None
-    if files is None and options != FileOptions():
-        given = next(name for name, value in asdict(options).items() if value is not None)
-        raise InputError(Option(given), " is for files, not for frames", code="option")
-    rows, notes = files or frame_source(source), list[str]()
-    plan = replace(plan, binnings=binnings(plan.by, lambda: rows.names([outcome, *names])))
+    plan = replace(
+        plan, binnings=binnings(plan.by, lambda: rows.names([outcome, *names[bool(model) :]]))
+    )
+    notes: list[str] = []
+    if model:
+        rows = rows if on_cluster else opened(rows, plan)
+        plan = settled(rows, plan, notes)
     if on_cluster:
         results = measure_on_cluster(source, plan, notes)
     else:
@@ -160,7 +188,7 @@ def assess_batch(
     segments, table = results[0].segments, table_of(results)
     table.attrs = {
         "source": [str(path) for path in files.paths] if files else type(source).__name__,
-        "options": {name: value for name, value in vars(plan).items() if name != "binnings"},
+        "options": plan.options,
         "keys": list(table.columns[: len(plan.by)]),
         "segments": int(segments.read.size),
         "rows": int(segments.read.sum()),

@@ -1,12 +1,14 @@
 """A Dask frame's partitions, checked and kept on the workers."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from fastgof._batch.plan import Plan
 from fastgof._batch.rows import ChunkCounts, checked_chunks
 from fastgof._batch.segment_keys import KeyRegistry
 from fastgof._data.frames import DaskSource, PandasSource
+from fastgof._data.source import Chunk, Columns
 from fastgof._engine.cluster import DaskShards, task
 from fastgof._engine.shards import Shard, renumbered
 
@@ -26,6 +28,28 @@ def load(frame: Any, plan: Plan, registry: KeyRegistry) -> DaskShards:
         for position, count in enumerate(found):
             shards.append(task(_numbered, partition, position, registry.add(count)))
     return DaskShards(shards)
+
+
+def each_chunk(frame: Any, plan: Plan, function: Callable[[Chunk], Any]) -> list[Any]:
+    """What a function makes of each chunk, where that is."""
+    import dask
+
+    apply = functools.partial(_apply, function, plan.columns, plan.chunk_rows)
+    partitions = enumerate(DaskSource(frame).partitions(plan.columns))
+    found = dask.compute(*(task(apply, number, partition) for number, partition in partitions))
+    for results in found:
+        if isinstance(results, ValueError):
+            raise results
+    return [result for results in found for result in results]
+
+
+def _apply(
+    function: Callable[[Chunk], Any], columns: Columns, rows: int, number: int, frame: Any
+) -> list[Any] | ValueError:
+    try:
+        return list(map(function, PandasSource(frame, f"partition {number}").read(columns, rows)))
+    except ValueError as error:
+        return error.with_traceback(None)
 
 
 def _check_partition(

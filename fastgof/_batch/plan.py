@@ -1,12 +1,13 @@
 """What a batch is to do: its options, checked before any row is read."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 from fastgof._batch.adjust import ADJUSTMENTS
+from fastgof._batch.model_columns import ModelColumns
 from fastgof._data.labels import check_event
 from fastgof._data.options import check_choice
 from fastgof._data.outcomes import MISSING_POLICIES
@@ -18,6 +19,8 @@ from fastgof._measures.hl import Hl
 from fastgof._measures.measure import Measure, Need
 from fastgof._measures.registry import MEASURES
 from fastgof._measures.verdict import Verdict
+from fastgof._model.links import link_number
+from fastgof._model.shard_fits import Layout
 from fastgof._resources import usable_memory
 
 _OE = ("expected", "oe_ratio", "oe")  # to name either of the last two is to ask for all
@@ -56,14 +59,17 @@ class Plan:
     memory_limit: int
     threads: int | None
     binnings: dict[str, Binning] = field(default_factory=dict)  # for keys that are periods
+    link: str = "logit"
+    model: ModelColumns | None = None  # whose fit to each segment gives the one score
 
     def __post_init__(self) -> None:
         check_choice("missing", self.missing, MISSING_POLICIES)
         check_choice("adjust", self.adjust, ADJUSTMENTS)
         Verdict.with_any_of(vars(self))  # which checks the options that measures share
         thread_count(self.threads)
+        link_number(self.link)
         for name, measure in ({"hl": Hl.with_any_of(vars(self))} | self.chosen()).items():
-            if measure.needs_fit:
+            if measure.needs_fit and not self.model:
                 what = Option("method", self.method) if name == "hl" else name
                 raise InputError(what, " needs a fitted model, not scores", code="needs_a_model")
         for argument in ("outcome", "trials", "frequencies"):
@@ -82,29 +88,64 @@ class Plan:
             *(name for name in (self.trials, self.frequencies) if name is not None),
         ]
         labels = [self.binnings[key].column if key in self.binnings else key for key in self.by]
+        if self.model:
+            own = self.model.columns
+            return Columns(own.numbers, tuple(dict.fromkeys([*own.labels, *labels])))
         (numbers if self.event is None else labels).insert(0, self.outcome)
         return Columns(tuple(dict.fromkeys(numbers)), tuple(dict.fromkeys(labels)))
 
     @property
+    def held(self) -> Sequence[str]:
+        """The columns that shards hold as "p0", "p1" and so on."""
+        return self.model.held if self.model else self.scores
+
+    @property
+    def layout(self) -> Layout:
+        assert self.model
+        return self.model.layout(link_number(self.link))
+
+    @property
+    def estimates(self) -> list[str]:
+        """The headings of a model's coefficients and standard errors."""
+        terms = self.model.terms if self.model else ()
+        return [f"{figure}_{term}" for term in terms for figure in ("coef", "se")]
+
+    @property
     def needs_probabilities(self) -> bool:
-        return any(Need.PROBABILITIES in _BY_COLUMN[name].needs for name in self.measures)
+        return not self.model and any(
+            Need.PROBABILITIES in _BY_COLUMN[name].needs for name in self.measures
+        )
 
     @property
     def part_rows(self) -> int:
         """The most rows that may be worked on at one time."""
-        return self.memory_limit // (
-            _ROW_BYTES + _SCORE_BYTES * min(len(self.scores), SCORES_AT_ONCE + 1)
-        )
+        width = len(self.held) if self.model else min(len(self.scores), SCORES_AT_ONCE + 1)
+        return max(8, self.memory_limit // (_ROW_BYTES + _SCORE_BYTES * width))
 
     @property
     def chunk_rows(self) -> int:
         """How many rows to read at a time, with all of their scores."""
-        rows = self.memory_limit // (_ROW_BYTES + _SCORE_BYTES * len(self.scores)) // 4
+        width = max(len(self.held), len(self.columns.names)) if self.model else len(self.scores)
+        rows = self.memory_limit // (_ROW_BYTES + _SCORE_BYTES * width) // 4
         return min(MAX_CHUNK_ROWS, max(rows, LEAST_CHUNK_ROWS))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        given = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("binnings", "link", "model")
+        }
+        return given | ({"formula": self.scores[0], "link": self.link} if self.model else {})
 
     def chosen(self) -> dict[str, Measure]:
         """The measures with their options, by the name of their columns."""
-        return {name: _BY_COLUMN[name].with_any_of(vars(self)) for name in self.measures}
+        # Some tests of a model have a `by` or a `method` of their own, which means something else.
+        shared = {name: value for name, value in vars(self).items() if name not in ("by", "method")}
+        return {
+            name: _BY_COLUMN[name].with_any_of(vars(self) if name in ("hl", "verdict") else shared)
+            for name in self.measures
+        }
 
 
 def column_names(argument: str, names: Any) -> tuple[str, ...]:

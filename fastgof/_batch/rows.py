@@ -1,6 +1,7 @@
 """One chunk of a source as checked rows for the kernels, with a count of what it held."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,9 +31,17 @@ class ChunkCounts(NamedTuple):
 
 
 def checked_chunks(source: RowSource, plan: Plan) -> Iterator[tuple[Shard, ChunkCounts]]:
-    try:
+    with explaining_words(plan):
         for chunk in without_totals(source, plan.columns, plan.chunk_rows, plan.trials):
-            yield _check(chunk, plan)
+            for part in plan.model.prepared(chunk, plan.chunk_rows) if plan.model else [chunk]:
+                yield _check(part, plan)
+
+
+@contextmanager
+def explaining_words(plan: Plan) -> Iterator[None]:
+    """An outcome of words is no fault in the file: its event has only to be named."""
+    try:
+        yield
     except NotANumberError as error:
         if error.column == plan.outcome and plan.trials is None:
             labels = {meaning(value, error.found.typed): value for value in error.found.values}
@@ -108,7 +117,7 @@ def _samples(columns: dict[str, NDArray[Any]], plan: Plan) -> list[CheckedRows]:
     )
     if not y.size or _counts_nobody(y, trials, weights):
         nobody = Outcomes(np.empty(0, np.uint8), NO_FLOATS, NO_FLOATS, NO_FLOATS)
-        return [CheckedRows(nobody, NO_FLOATS, name, 1) for name in plan.scores]
+        return [CheckedRows(nobody, NO_FLOATS, name, 1) for name in plan.held]
     try:
         outcomes = read_outcomes(
             y,
@@ -124,7 +133,7 @@ def _samples(columns: dict[str, NDArray[Any]], plan: Plan) -> list[CheckedRows]:
         row = int(((y != 0) & (y != 1)).argmax())
         raise LabelError(Row(row), f" has {y[row]:g} for an outcome: ", *error.args) from None
     samples = [
-        CheckedRows(outcomes, as_floats(name, columns[name], 1), name, 1) for name in plan.scores
+        CheckedRows(outcomes, as_floats(name, columns[name], 1), name, 1) for name in plan.held
     ]
     for sample in samples:
         if plan.needs_probabilities and sample.scan.outside:

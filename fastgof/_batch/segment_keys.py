@@ -32,7 +32,7 @@ class KeyRegistry:
         self._numbering = Numbering()
         self._keys: list[list[Labels]] = [[] for _ in plan.by]  # each column, in parts
         self._counts = np.zeros((3, 1), np.int64)
-        self._graded = np.zeros(len(plan.scores), bool)
+        self._graded = np.zeros(len(plan.held), bool)
         self._outcomes: dict[Any, bool] = {}
 
     def add(self, count: ChunkCounts) -> NDArray[np.int32]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastgof._batch import partitions
+from fastgof._batch.fitted_segments import lines_of_fits, lines_of_sharded_fit
 from fastgof._batch.plan import MAX_CHUNK_ROWS, SCORES_AT_ONCE, Plan
 from fastgof._batch.rows import checked_chunks
 from fastgof._batch.segment_keys import KeyRegistry, Segments
@@ -92,7 +93,7 @@ def _measure(
     shared = ["y", *["weights"] * is_weighted, *["segment"] * bool(plan.by)]
     for first in range(0, count, SCORES_AT_ONCE):
         scores = range(first, min(first + SCORES_AT_ONCE, count))
-        shards = columns([*shared, *(f"p{j}" for j in _with_rival(scores, plan))])
+        shards = columns([*shared, *(f"p{j}" for j in _columns_for(scores, plan))])
         shards = shards.transform(functools.partial(renumbered, final))
         with _by_segment(shards, segments.held, plan) as (whole, split):
             for numbers, by_score in whole.visit(functools.partial(_measure_part, plan, scores)):
@@ -104,7 +105,9 @@ def _measure(
     return results
 
 
-def _with_rival(scores: range, plan: Plan) -> list[int]:
+def _columns_for(scores: range, plan: Plan) -> list[int]:
+    if plan.model:
+        return [*range(len(plan.held))]
     compares = any(Need.RIVAL in measure.needs for measure in plan.chosen().values())
     return [0] * (compares and 0 not in scores) + [*scores]
 
@@ -160,6 +163,8 @@ def _measure_part(plan: Plan, scores: range, rows: Shard) -> tuple[Ints, dict[in
         rows, bounds = arrange(rows, codes - lowest, int(codes.max()) - lowest + 1, plan.threads)
     numbers = np.flatnonzero(np.diff(bounds))
     bounds, measures = np.r_[0, bounds[numbers + 1]], {j: _measures_of(j, plan) for j in scores}
+    if plan.model:
+        return lowest + numbers, {0: lines_of_fits(plan, rows, _runs(bounds), SMALL_ROWS)}
 
     def sums_by_score(run_bounds: Ints) -> list[tuple[Totals, list[Any]]]:
         own = select(rows, slice(run_bounds[0], run_bounds[-1]))
@@ -206,6 +211,9 @@ def _measure_sharded(
     plan: Plan, scores: range, shards: Shards, size: int
 ) -> Iterator[tuple[int, Columns]]:
     """The lines of one segment that is larger than a part."""
+    if plan.model:
+        yield 0, lines_of_sharded_fit(plan, shards, size, _within_memory)
+        return
 
     def stack_of(score: int, cleanup: ExitStack) -> Stack:
         names = {"y": "y", "weights": "weights", "p": f"p{score}"} | (

@@ -85,6 +85,7 @@ class Results:
                     columns[f"{heading}_adjusted"] = np.transpose(families)
             if isinstance(measure, Verdict):
                 columns[name] = measure.decide(columns["pvalue_adjusted"], columns["misfit_high"])
+        columns |= {heading: self._column(heading) for heading in plan.estimates}
         columns["status"] = self.columns["status"]
         columns = {"score": list(plan.scores) * segments} | {
             k: v.ravel() for k, v in columns.items()

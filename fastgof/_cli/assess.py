@@ -14,11 +14,13 @@ examples:
   two models, in every hospital and month:
     fastgof assess "scores/*.parquet" --outcome died --score old new --by hospital day:month \\
         --totals --missing drop --format csv > segments.csv
+  a model for each hospital, with its coefficients:
+    fastgof assess icu.parquet --formula "died ~ age + C(ward)" --by hospital
   more rows than memory:
     fastgof assess huge.csv.gz --outcome died --score risk --measures hl auc --memory-limit 2GB
 
-One score gets a full page. Several scores, --by, --measures, --adjust or --memory-limit give a
-table, with a row for each segment and score. A formula can run code, as in R; a file cannot.
+One score or model gets a full page. Several scores, --by, --measures, --adjust or --memory-limit
+give a table, with a row for each segment and score. A formula can run code, as in R; a file cannot.
 """
 
 _FILE_OPTIONS = ("delimiter", "decimal", "encoding", "sheet")
@@ -113,8 +115,11 @@ def run(args: argparse.Namespace) -> object:
 
     refuse_plain_weights(args.weights)
     if args.formula is not None:
-        _refuse(args, ("outcome", "score", *_BATCH_OPTIONS), "--formula")
+        _refuse(args, ("outcome", "score"), "--formula")
         assess = _assess_formula
+        if _given(args, _BATCH_OPTIONS):
+            _refuse(args, ("offset", "firth"), "a table of fits")
+            assess = _assess_segments
     elif args.outcome is None or args.score is None:
         raise ValueError("say what to assess: --formula, or --outcome and --score")
     elif len(args.score) > 1 or _given(args, _BATCH_OPTIONS):
@@ -141,6 +146,7 @@ def _assess_segments(args: argparse.Namespace) -> object:
     options = _given(args, _FILE_OPTIONS + _DATA_OPTIONS + _TEST_OPTIONS + _BATCH_OPTIONS)
     if args.fail_on and args.measures and "verdict" not in args.measures:
         options["measures"] = [*args.measures, "verdict"]
+    options |= _given(args, ("formula", "link"))
     table = assess_batch(args.files, outcome=args.outcome, scores=args.score, **options)
     _tell(table.attrs["notes"], table.attrs["dropped"])
     if "verdict" in table and args.by:

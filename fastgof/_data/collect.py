@@ -1,6 +1,8 @@
-"""Some columns of a source, in one pandas DataFrame."""
+"""Some columns of a source: how each is to be read, and all of them in one pandas DataFrame."""
 
-from collections.abc import Sequence
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ import pandas as pd
 from fastgof._data.columns import as_floats
 from fastgof._data.keys import as_array, join_labels
 from fastgof._data.numerals import looks_numeric
-from fastgof._data.source import Columns, Labels, Locate, NotANumberError, RowSource
+from fastgof._data.source import Chunk, Columns, Labels, Locate, NotANumberError, RowSource
 from fastgof._data.totals import without_totals
 
 _CHUNK_ROWS = 1 << 20
@@ -21,56 +23,112 @@ class Collected(NamedTuple):
     labels: dict[str, Labels]
 
 
-def collect_frame(
-    source: RowSource, numbers: Sequence[str], labels: Sequence[str], trials: str | None = None
-) -> Collected:
-    """Read `labels` as labels, and `numbers` as numbers unless they turn out to be words.
+class Opened(RowSource):
+    """A source whose first rows, up to `room` of them, are held. If that is all, it is read once.
 
-    One bad cell among numbers is an error: it must not turn age into a factor of 60 levels.
+    They show which of the `columns` that should be numbers are words, and so labels after all.
     """
-    columns = Columns(
+
+    def __init__(
+        self,
+        source: RowSource,
+        columns: Columns,
+        trials: str | None,
+        rows: int = _CHUNK_ROWS,
+        room: float = math.inf,
+    ) -> None:
+        self.source, self.notes, self.columns = source, source.notes, columns
+        self.failures: dict[str, NotANumberError] = {}
+        while True:
+            try:
+                self._open(without_totals(source, self.columns, rows, trials), room)
+                break
+            except NotANumberError as error:
+                self.failures[error.column] = error
+                self.columns = self.columns.with_labels(error.column)
+        if not self.head:
+            raise ValueError("the file has a header but no rows of data")
+
+    def _open(self, chunks: Iterator[Chunk], room: float) -> None:
+        self.head, self.is_whole, self._rest = deque[Chunk](), False, chunks
+        for chunk in chunks:
+            self.head.append(chunk)
+            if (room := room - chunk.size) < 0:
+                return
+        self.is_whole = True
+
+    def names(self, expected: Sequence[str]) -> list[str]:
+        return self.source.names(expected)
+
+    def cells(self, row: int, columns: Columns, rows: int) -> Iterator[Any]:
+        return self.source.cells(row, columns, rows)
+
+    def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
+        if self.is_whole:
+            yield from self.head
+        elif self.head:  # the first reading goes on from where it stopped
+            while self.head:
+                yield self.head.popleft()
+            yield from self._rest
+        else:
+            yield from self.source.read(columns, rows)
+
+    def check_words(self, name: str, column: Labels, counts: Any = None) -> None:
+        """One bad cell among numbers is an error: it must not make age a factor of 60 levels."""
+        if name in self.failures and len(column.values):
+            numeric = [looks_numeric(str(value)) for value in column.values]
+            rows = np.bincount(column.codes + 1, counts, len(numeric) + 1)[1:]
+            if 2 * rows[numeric].sum() >= rows.sum():
+                raise self.failures[name]
+
+    def collect(self) -> Collected:
+        """The rows that are held."""
+        chunks, columns = list(self.head), self.columns
+        data: dict[str, Any] = {
+            name: np.concatenate([as_floats(name, chunk.numbers[name]) for chunk in chunks])
+            for name in columns.numbers
+        }
+        joined = {
+            name: join_labels(name, [chunk.labels[name] for chunk in chunks], None, self.notes)
+            for name in columns.labels
+        }
+        for name, column in joined.items():
+            self.check_words(name, column)
+            data[name] = as_variable(column)
+        starts = np.cumsum([0, *(chunk.size for chunk in chunks)])
+        places = [(chunk.start, chunk.locate) for chunk in chunks]
+
+        def locate(row: int) -> str:
+            which = int(starts.searchsorted(row, "right")) - 1
+            start, place = places[which]
+            return place(start + row - int(starts[which]))
+
+        return Collected(pd.DataFrame(data, copy=False), locate, joined)
+
+
+def as_variable(column: Labels, *, as_factor: bool = False) -> Any:
+    """The label of each row, as a formula is to see it."""
+    if column.typed and column.values.inferred_type.startswith("datetime"):
+        column = column._replace(values=column.values.astype(str))  # a factor, as words are
+    if as_factor or column.order is not None:
+        return pd.Categorical.from_codes(column.codes, column.values)
+    return as_array(column)
+
+
+def columns_to_read(
+    source: RowSource, numbers: Sequence[str], labels: Sequence[str], variables: Sequence[str]
+) -> Columns:
+    """Each column once: as labels if it is among those, or is a variable whose type says so."""
+    typed = source.factors()
+    labels = [*labels, *(name for name in variables if name in typed)]
+    return Columns(
         tuple(name for name in dict.fromkeys(numbers) if name not in labels),
         tuple(dict.fromkeys(labels)),
     )
-    failures: dict[str, NotANumberError] = {}
-    while True:
-        try:
-            chunks = list(without_totals(source, columns, _CHUNK_ROWS, trials))
-            break
-        except NotANumberError as error:
-            failures[error.column] = error
-            columns = columns.with_labels(error.column)
-    if not chunks:
-        raise ValueError("the file has a header but no rows of data")
-    data: dict[str, Any] = {
-        name: np.concatenate([as_floats(name, chunk.numbers[name]) for chunk in chunks])
-        for name in columns.numbers
-    }
-    joined = {
-        name: join_labels(name, [chunk.labels[name] for chunk in chunks], None, source.notes)
-        for name in columns.labels
-    }
-    for name, column in joined.items():
-        if name in failures and _mostly_numbers(column):
-            raise failures[name]
-        if column.typed and column.values.inferred_type.startswith("datetime"):
-            column = column._replace(values=column.values.astype(str))  # a factor, as words are
-        if column.order is not None:
-            data[name] = pd.Categorical.from_codes(column.codes, column.values)
-        else:
-            data[name] = as_array(column)
-    starts = np.cumsum([0, *(chunk.size for chunk in chunks)])
-    places = [(chunk.start, chunk.locate) for chunk in chunks]
-
-    def locate(row: int) -> str:
-        which = int(starts.searchsorted(row, "right")) - 1
-        start, place = places[which]
-        return place(start + row - int(starts[which]))
-
-    frame = pd.DataFrame({name: data[name] for name in [*numbers, *labels]}, copy=False)
-    return Collected(frame, locate, joined)
 
 
-def _mostly_numbers(column: Labels) -> bool:
-    numeric = np.array([looks_numeric(str(value)) for value in column.values], bool)
-    return bool(numeric.size and numeric[column.codes[column.codes >= 0]].mean() >= 0.5)
+def collect_frame(
+    source: RowSource, numbers: Sequence[str], labels: Sequence[str], trials: str | None = None
+) -> Collected:
+    """Read `labels` as labels, and `numbers` as numbers unless they turn out to be words."""
+    return Opened(source, columns_to_read(source, numbers, labels, ()), trials).collect()

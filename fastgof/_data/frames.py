@@ -26,6 +26,9 @@ class PandasSource(RowSource):
     def names(self, expected: Sequence[str]) -> list[str]:
         return list(self.frame.columns)
 
+    def factors(self) -> list[str]:
+        return [name for name, kind in self.frame.dtypes.items() if _is_for_labels(kind)]
+
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
         series = {name: self._column(name) for name in columns.names}
         # pandas' own conversions of Arrow columns lose the order and nulls of a dictionary.
@@ -74,6 +77,9 @@ class DaskSource(RowSource):
     def names(self, expected: Sequence[str]) -> list[str]:
         return list(self.frame.columns)
 
+    def factors(self) -> list[str]:
+        return [name for name, kind in self.frame.dtypes.items() if kind.kind not in "biuf"]
+
     def partitions(self, columns: Columns) -> list[Any]:
         """Delayed pandas frames, for which only these columns get computed."""
         names = self.names(())
@@ -105,6 +111,9 @@ class ArrowSource(RowSource):
     def names(self, expected: Sequence[str]) -> list[str]:
         return list(self.schema.names)
 
+    def factors(self) -> list[str]:
+        return [field.name for field in self.schema if _is_for_labels(pd.ArrowDtype(field.type))]
+
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
         batches, self.unread = self.unread if self.table is None else self.table.to_reader(), None
         if batches is None:
@@ -126,6 +135,10 @@ class NarwhalsSource(RowSource):
     def names(self, expected: Sequence[str]) -> list[str]:
         return list(self.frame.collect_schema().names())
 
+    def factors(self) -> list[str]:
+        kinds = self.frame.collect_schema()
+        return [name for name in kinds if kinds[name] in (nw.String, nw.Categorical, nw.Enum)]
+
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
         found = _find(columns, self.names(()))
         frame = self.frame.select(list(dict.fromkeys(found.values())))
@@ -145,6 +158,12 @@ class NarwhalsSource(RowSource):
         return Converter(columns, "the frame", _locate, one_buffer=lazy).chunks(
             batches, found, rows
         )
+
+
+def _is_for_labels(dtype: Any) -> bool:
+    if isinstance(dtype, pd.ArrowDtype):
+        return str(dtype.pyarrow_dtype).startswith(("dictionary", "string", "large_string"))
+    return isinstance(dtype, pd.CategoricalDtype | pd.StringDtype)
 
 
 def _find(columns: Columns, names: list[str]) -> dict[str, str]:

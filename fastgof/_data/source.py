@@ -66,6 +66,11 @@ class Chunk:
     def size(self) -> int:
         return len([*self.numbers.values(), *(column.codes for column in self.labels.values())][0])
 
+    def part(self, rows: slice) -> "Chunk":
+        numbers = {name: values[rows] for name, values in self.numbers.items()}
+        labels = {name: own._replace(codes=own.codes[rows]) for name, own in self.labels.items()}
+        return Chunk(numbers, labels, self.start + rows.start, self.locate)
+
     def row(self, position: int) -> Row:
         """One of its rows, for a message."""
         return Row(self.start + position, self.locate(self.start + position))
@@ -84,6 +89,10 @@ class RowSource(ABC):
     @abstractmethod
     def names(self, expected: Sequence[str]) -> list[str]:
         """Every column's name. The `expected` ones help to find a file's header."""
+
+    def factors(self) -> list[str]:
+        """The columns whose type shows, before any row is read, that they are not numbers."""
+        return []
 
     def cells(self, row: int, columns: Columns, rows: int) -> Iterator[Any]:
         """What one row holds in any column. This reads the source again for each, so is slow."""

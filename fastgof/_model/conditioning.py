@@ -1,17 +1,16 @@
 """Choosing well-conditioned working columns, and finding the aliased ones."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from fastgof._data.columns import NO_FLOATS
 from fastgof._data.covariates import Covariates
 from fastgof._kernels.jit import Floats, Matrix
-from fastgof._kernels.links import LOGIT
 from fastgof._kernels.newton import cholesky
 from fastgof._model.problem import Problem, information
 
-_WEAK = 1e-6  # of a column's sum of squares, left over after the earlier columns
+WEAK = 1e-6  # of a column's sum of squares, left over after the earlier columns
 _ROUNDING = 1e-11  # of the magnitudes that went into a column
 
 
@@ -28,19 +27,23 @@ def standard_basis(covariates: Covariates, intercept: bool) -> tuple[Floats, Mat
     return centre, basis if intercept else basis[1:]
 
 
-def independent(problem: Problem, covariates: Covariates) -> Problem:
+def independent(
+    problem: Problem, covariates: Covariates, of_all: Callable[[Problem], Matrix] | None = None
+) -> Problem:
     """Drop each column that earlier ones explain, and replace a nearly explained one by the rest.
 
     The normal equations cannot tell those two apart, as they square the condition number. So the
-    remainder is measured again from the data, where rounding is the only error left.
+    remainder is measured again from the data, where rounding is the only error left. If the problem
+    holds only some of the rows, `of_all` gives the `mean_products` of all.
     """
     thinning = max(1, problem.rows // max(8192, 64 * problem.rank))
-    if cholesky(_moments(problem, thinning), problem.rank, _WEAK):
+    if cholesky(_moments(problem, thinning), problem.rank, WEAK):
         return problem
     magnitudes = np.r_[1.0, np.maximum(covariates.high, -covariates.low)]
     start = basis = problem.basis
     for _ in range(problem.rank + 8):
-        moments = _moments(replace(problem, basis=basis), 1)
+        trial = replace(problem, basis=basis)
+        moments = of_all(trial) if of_all else _moments(trial, 1)
         real = np.sqrt(moments.diagonal()) > _ROUNDING * (np.abs(basis) @ magnitudes)
         dropped = own_columns(basis)[~real]
         start, basis, moments = start[real], basis[real], moments[np.ix_(real, real)]
@@ -62,9 +65,13 @@ def own_columns(basis: Matrix) -> np.ndarray:
 
 
 def _moments(problem: Problem, thinning: int) -> Matrix:
-    """The mean products of the working columns, weighted by trials."""
-    sums = replace(problem, offset=NO_FLOATS, link=LOGIT).sums(np.zeros(problem.rank), thinning)
-    return information(sums) * (4 * thinning / problem.totals[0])
+    sums = problem.unweighted.sums(np.zeros(problem.rank), thinning)
+    return mean_products(sums, max(problem.totals[0], 1) / thinning)
+
+
+def mean_products(sums: Matrix, n: float) -> Matrix:
+    """Of the working columns over `n` subjects, from an `unweighted` problem's sums at 0."""
+    return information(sums) * (4 / n)
 
 
 def _remainders(moments: Matrix) -> Matrix | None:
@@ -75,7 +82,7 @@ def _remainders(moments: Matrix) -> Matrix | None:
         shares = orthonormal[:a] @ moments[a]
         remainder = mixing[a] - shares @ orthonormal[:a]
         rest = moments[a, a] - shares @ shares
-        if rest > _WEAK * moments[a, a]:
+        if rest > WEAK * moments[a, a]:
             orthonormal[a] = remainder / np.sqrt(rest)
         else:
             mixing[a] = remainder

@@ -11,11 +11,15 @@ from fastgof._data.columns import NO_FLOATS, Mask
 from fastgof._engine.stack import once
 from fastgof._kernels.jit import Bytes, Cube, Floats, Ints, Matrix, OutCube
 from fastgof._kernels.logistic import accumulate, predict_samples
+from fastgof._kernels.newton import SINGULAR
 from fastgof._kernels.stacks import Rows
+from fastgof._model.conditioning import WEAK
 from fastgof._model.links import LINKS
 from fastgof._model.patterns import Patterns, pool_patterns
 from fastgof._model.problem import Problem
 from fastgof._model.solve import TOLERANCE, Solutions, maximise, solve
+
+_REGULAR_STEPS = 25
 
 
 class Rank(NamedTuple):
@@ -41,8 +45,17 @@ class Fits:
         self.made: dict[Hashable, Any] = {}
 
     @property
+    def outline(self) -> Problem:
+        """For the model's centre, basis and link. It may hold only some of the rows."""
+        return self.problem
+
+    @property
     def link(self) -> int:
-        return self.problem.link
+        return self.outline.link
+
+    def varied(self, outline: Problem) -> "Fits":
+        """The same rows under a changed `outline`."""
+        return self.on(outline)
 
     def add_up(self, kernel: Callable[..., Any], *arguments: Any, width: int = 0) -> Any:
         """What `kernel(design, response, bounds, *arguments)` sums over each sample's rows.
@@ -77,13 +90,13 @@ class Fits:
     @once
     def null(self, constant: bool) -> Solutions:
         """The fits of the offset alone, or of that and a constant."""
-        (n, events), basis = self.totals(), np.eye(int(constant), self.problem.basis.shape[1])
+        (n, events), basis = self.totals(), np.eye(int(constant), self.outline.basis.shape[1])
         start = LINKS[self.link].of(events / n)[:, None][:, : len(basis)].copy()
-        if constant and not self.problem.offset.size:
+        if constant and not self.outline.offset.size:
             return Solutions.of_nothing(self.count)._replace(
                 beta=start, loglik=own_rate_loglik(events, n)
             )
-        return self.on(replace(self.problem, basis=basis))._refit(start)
+        return self.varied(replace(self.outline, basis=basis))._refit(start)
 
     @once
     def pooled(self) -> Patterns:
@@ -128,7 +141,7 @@ class Fits:
         return Fits(self.problem.part(kept.repeat(sizes)), bounds, solutions, self.intercept)
 
     def _refit(self, start: Matrix) -> Solutions:
-        return maximise(self.on(self.problem.searched).sums_at, start, TOLERANCE)
+        return maximise(self.varied(self.outline.searched).sums_at, start, TOLERANCE)
 
 
 class WholeFit(Fits):
@@ -167,6 +180,20 @@ class WholeFit(Fits):
 
     def _refit(self, start: Matrix) -> Solutions:
         return Solutions.of(solve(self.problem))
+
+
+def fit_regular(problem: Problem, bounds: Ints, intercept: bool) -> Fits:
+    """Fit each sample. Those that need more care than Newton's method end as not CONVERGED."""
+    start = np.zeros((bounds.size - 1, problem.rank))
+    unfitted = Fits(problem.searched, bounds, Solutions.starting_at(start), intercept)
+    n, events = unfitted.totals()
+    start[:, :intercept] = LINKS[problem.link].of((events + 0.5) / (n + 1))[:, None]
+    status = SINGULAR * ((events == 0) | (events == n))
+    found = maximise(unfitted.sums_at, start, TOLERANCE, status=status, steps=_REGULAR_STEPS)
+    squares = np.square(found.factor[:, :-1, :-1])
+    is_weak = squares.diagonal(0, 1, 2) <= WEAK * squares.sum(axis=2)
+    found.status[is_weak.any(axis=1)] = SINGULAR
+    return Fits(problem, bounds, found, intercept)
 
 
 def as_rows(events: Floats, trials: Floats, p: Floats, bounds: Ints) -> Rows:

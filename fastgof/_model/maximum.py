@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastgof._data.covariates import Covariates
+from fastgof._errors import InputError
 from fastgof._kernels.jit import Matrix
 from fastgof._kernels.logistic import Response
 from fastgof._kernels.newton import CONVERGED
@@ -10,6 +11,19 @@ from fastgof._model.conditioning import independent, standard_basis
 from fastgof._model.problem import Problem
 from fastgof._model.separation import SeparationError, separating_columns
 from fastgof._model.solve import Solution, solve
+
+NOT_CONVERGED = (
+    "the fit did not converge, though nothing separates the outcomes; look for wild values in the "
+    "covariates or the offset"
+)
+
+
+def check_both_outcomes(n: float, events: float) -> None:
+    if events in (0, n):
+        raise InputError(
+            f"the outcome has {'only' if events else 'no'} events, so there is nothing to fit",
+            code="one_outcome",
+        )
 
 
 def pose(
@@ -29,8 +43,5 @@ def maximum(problem: Problem, names: tuple[str, ...]) -> Solution:
             raise SeparationError(tuple(names[c] for c in columns))
         solution = solve(problem, solution.beta, patient=True)
     if solution.status != CONVERGED:
-        raise ValueError(
-            "the fit did not converge, though nothing separates the outcomes; look for wild "
-            "values in the covariates or the offset"
-        )
+        raise InputError(NOT_CONVERGED, code="not_converged")
     return solution

@@ -17,10 +17,10 @@ from fastgof._data.covariates import (
     table_columns,
 )
 from fastgof._errors import InputError, Option, Row
-from fastgof._kernels.jit import Floats, Matrix
+from fastgof._kernels.jit import Floats
+from fastgof._model.aliases import aliases
 from fastgof._model.estimates import Estimates
 from fastgof._model.problem import Problem
-from fastgof._model.spanning import regress
 
 
 def new_rows(model: Estimates, data: Any, offset: Any) -> Problem:
@@ -114,25 +114,18 @@ def _check_complete(model: Estimates, changed: set[str], held: set[str]) -> None
 
 def _check_estimable(model: Estimates, rows: Problem, constant: float) -> None:
     """New rows must keep the relations that made terms aliased, as the fit knows nothing else."""
-    problem = model._problem
-    lost = np.flatnonzero(np.isnan(model.coef[model.intercept :]))
+    lost, relations, spreads = aliases(model._fits)
     if not lost.size:
         return
-
-    def fill(part: slice, out: Matrix) -> None:
-        out[:] = problem.columns[lost, part] - problem.centre[lost, None]
-
-    found = regress(problem, lost.size, fill)
-    relations = -found.coefficients.T @ problem.basis
-    relations[np.arange(lost.size), lost + 1] += 1
     terms = np.r_[np.full((1, rows.rows), constant), rows.columns - rows.centre[:, None]]
-    spread = np.sqrt(found.norms / problem.totals[0])[:, None]
-    broken = np.abs(relations @ terms) > 1e-6 * (np.abs(relations) @ np.abs(terms) + spread)
+    broken = np.abs(relations @ terms) > 1e-6 * (
+        np.abs(relations) @ np.abs(terms) + spreads[:, None] / 2
+    )
     if broken.any():
         term, row = np.argwhere(broken)[0]
         raise InputError(
             Row(int(row)),
-            f" needs the coefficient of {model.terms[model.intercept + lost[term]]}, "
+            f" needs the coefficient of {model.terms[model.intercept + lost[term] - 1]}, "
             "which the fitted data could not determine",
             code="not_estimable",
         )

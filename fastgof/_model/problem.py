@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgof._data.columns import NO_FLOATS
 from fastgof._data.outcomes import NO_BYTES, Outcomes
 from fastgof._kernels.diagnostics import log_odds_variances
 from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix, OutCube, OutMatrix
@@ -48,6 +49,11 @@ class Problem:
     def searched(self) -> "Problem":
         """The same likelihood, with the observed information that Newton's method wants."""
         return self if self.link == LOGIT else replace(self, link=self.link | OBSERVED)
+
+    @property
+    def unweighted(self) -> "Problem":
+        """With coefficients of 0, this gives every subject the same information: a quarter."""
+        return replace(self, offset=NO_FLOATS, link=LOGIT)
 
     @property
     def response(self) -> Response:

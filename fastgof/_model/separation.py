@@ -1,12 +1,11 @@
 """Separation: a direction in which the likelihood rises for ever, so no estimate is finite."""
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
-from fastgof._data.columns import NO_FLOATS
 from fastgof._errors import InputError, Option, listed
-from fastgof._kernels.jit import Floats
+from fastgof._kernels.jit import Floats, Matrix
 from fastgof._model.problem import Problem
 
 _ROWS_PER_ROUND = 1000
@@ -57,38 +56,60 @@ def separating_alone(problem: Problem, intercept: bool) -> list[int]:
 
 def separating_columns(problem: Problem) -> list[int] | None:
     """The covariates that separate the outcomes, or None if nothing does."""
-    events, trials = problem.events, problem.trials
-    hit, missed = events > 0, events < trials
-    direction = _direction(replace(problem, offset=NO_FLOATS), hit, missed)
+    direction = separating_among(problem, pull_of(problem), lambda way: [objectors(way, problem)])
     if direction is None:
         return None
     reach = np.abs(problem.columns - problem.centre[:, None]).max(axis=1)
-    effects = np.abs(direction @ problem.basis[:, 1:]) * reach
-    involved = np.flatnonzero(effects > 1e-7 * effects.max(initial=0)).tolist()
+    found = involved(problem, direction, reach)
     # Under complete separation every column can join in; those that suffice alone are the cause.
-    return sorted(set(involved) & set(separating_alone(problem, True))) or involved
+    return sorted(set(found) & set(separating_alone(problem, True))) or found
 
 
-def _direction(problem: Problem, hit: np.ndarray, missed: np.ndarray) -> Floats | None:
-    """Konis's linear programme, solved on a few rows and then on those that object."""
+def involved(problem: Problem, direction: Floats, reach: Floats) -> list[int]:
+    """The covariates that move along a direction, given how far each reaches from its centre."""
+    effects = np.abs(direction @ problem.basis[:, 1:]) * reach
+    return np.flatnonzero(effects > 1e-7 * effects.max(initial=0)).tolist()
+
+
+def pull_of(problem: Problem) -> Floats:
+    """The working columns' sums over rows with events, less those over rows with non-events."""
+    sign = (problem.events > 0).astype(np.float64) - (problem.events < problem.trials)
+    raw = np.r_[sign.sum(), problem.columns @ sign - problem.centre * sign.sum()]
+    return np.asarray(problem.basis @ raw)
+
+
+def objectors(direction: Floats, problem: Problem) -> Problem:
+    """The rows that a direction puts furthest on the wrong side."""
+    eta, events = problem.unweighted.log_odds(direction), problem.events
+    wrong = np.maximum(np.where(events > 0, -eta, 0), np.where(events < problem.trials, eta, 0))
+    rows = np.flatnonzero(wrong > 1e-9)
+    return problem.part(rows[np.argsort(-wrong[rows])[:_ROWS_PER_ROUND]])
+
+
+def separating_among(
+    first: Problem, pull: Floats, objecting: Callable[[Floats], list[Problem]]
+) -> Floats | None:
+    """Konis's linear programme, solved on a few of the `first` rows, then on those that object."""
     from scipy.optimize import linprog
 
-    sign = hit.astype(np.float64) - missed
-    raw_pull = np.r_[sign.sum(), problem.columns @ sign - problem.centre * sign.sum()]
-    pull = problem.basis @ raw_pull
-    rows = np.arange(0, problem.rows, problem.rows // _ROWS_PER_ROUND + 1)
+    limits = _limits(first.part(slice(None, None, first.rows // _ROWS_PER_ROUND + 1)))
     while True:
-        z = problem.working_columns(rows).T
-        limits = np.concatenate([-z[hit[rows]], z[missed[rows]]])
         direction = linprog(-pull, A_ub=limits, b_ub=np.zeros(len(limits)), bounds=(-1, 1)).x
         if direction is None or pull @ direction < 1e-9:
             return None
-        eta = problem.linear_predictor(direction)
-        wrong = np.maximum(np.where(hit, -eta, 0), np.where(missed, eta, 0))
-        wrong[rows] = 0
-        objectors = np.flatnonzero(wrong > 1e-9)
-        if not objectors.size:
-            # The solver's slack is absolute, and one wild value can shrink a column into it.
+        more = np.concatenate([_limits(rows) for rows in objecting(direction)])
+        # The solver allows the rows that it has seen some slack. Those that go further are new.
+        wrong = more @ direction
+        fresh = np.flatnonzero(wrong > (limits @ direction).max(initial=0) * (1 + 1e-6) + 1e-9)
+        if not fresh.size:
+            # That slack is absolute, and one wild value can shrink a column into it.
+            limits = np.r_[limits, more]
             slack = 1e-7 * (np.abs(limits) @ np.abs(direction))
             return None if (limits @ direction > slack).any() else np.asarray(direction)
-        rows = np.r_[rows, objectors[np.argsort(-wrong[objectors])[:_ROWS_PER_ROUND]]]
+        limits = np.r_[limits, more[fresh[np.argsort(-wrong[fresh])[:_ROWS_PER_ROUND]]]]
+
+
+def _limits(rows: Problem) -> Matrix:
+    """A line for each outcome that a row has, which a separating direction keeps at or below 0."""
+    z = rows.working_columns(slice(None)).T
+    return np.concatenate([-z[rows.events > 0], z[rows.events < rows.trials]])

@@ -157,7 +157,10 @@ def _warm_start(problem: Problem, tolerance: float) -> Floats:
 
 def evaluate(problem: Problem, beta: Floats) -> Solution:
     """The log-likelihood and information at given coefficients."""
-    sums = problem.sums(beta)
+    return evaluate_sums(problem.sums(beta), beta)
+
+
+def evaluate_sums(sums: OutMatrix, beta: Floats) -> Solution:
     status = CONVERGED if cholesky(sums, beta.size, 1e-15) else SINGULAR
     return Solution(status, beta, float(sums[-1, -1]), sums)
 

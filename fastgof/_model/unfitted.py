@@ -15,12 +15,12 @@ from fastgof._data.covariates import (
 )
 from fastgof._data.formula.formula import Formula
 from fastgof._data.outcomes import Outcomes, read_outcomes
-from fastgof._errors import InputError, Option
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.threads import thread_count
 from fastgof._model.conditioning import standard_basis
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.links import link_number
+from fastgof._model.maximum import check_both_outcomes
 from fastgof._model.problem import Problem, response_of
 from fastgof._model.solve import Solution
 
@@ -68,11 +68,7 @@ def read_model(
     problem = Problem(
         covariates.columns, centre, basis, *response_of(outcomes), shift, threads, number
     )
-    n, events = problem.totals
-    if events in (0, n):
-        raise ValueError(
-            f"the outcome has {'only' if events else 'no'} events, so there is nothing to fit"
-        )
+    check_both_outcomes(*problem.totals)
     fields = {
         "terms": ("Intercept",) * bool(intercept) + covariates.names,
         "intercept": bool(intercept),
@@ -114,9 +110,7 @@ def _from_formula(
     columns = table_columns(data)
     taken = [value for value in extras.values() if isinstance(value, str)]
     formula = Formula.parse(given, columns, taken, intercept) if isinstance(given, str) else given
-    if formula.trials and extras["trials"] is not None:
-        raise InputError("the trials are given twice: in the formula and as ", Option("trials"))
-    extras = extras | {"trials": formula.trials or extras["trials"]}
+    extras = extras | {"trials": formula.trials_or(extras["trials"])}
     extras = {k: column_named(columns, v) if isinstance(v, str) else v for k, v in extras.items()}
     y, used = column_named(columns, formula.outcome), formula.used(columns)
     check_aligned({formula.outcome: y, **used, **extras})

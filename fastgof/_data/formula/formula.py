@@ -32,12 +32,13 @@ from fastgof._data.formula.variables import (
     gaps_in,
     has_labels,
     in_levels,
+    in_levels_or_first,
     numbers,
     take,
     with_levels,
 )
 from fastgof._data.outcomes import Outcomes
-from fastgof._errors import InputError, Row
+from fastgof._errors import InputError, Option, Row
 from fastgof._kernels.jit import Floats
 
 _NAME = rf"\s*(`[^`]+`|{WORD})\s*"
@@ -53,6 +54,11 @@ class Evaluated(NamedTuple):
     factors: dict[Factor, Any]
     gaps: dict[str, Mask]  # where rows are incomplete, by the column or term that is to blame
     memory: dict[ast.AST, Any]
+
+    def categorical(self) -> list[Factor]:
+        return [
+            f for f, values in self.factors.items() if _is_categorical(values) and not f.is_offset
+        ]
 
 
 @dataclass(frozen=True)
@@ -112,6 +118,11 @@ class Formula:
         terms = [*self.terms, *zip(self.offsets)]
         return [{name for factor in term for name in self.reads[factor]} for term in terms]
 
+    def trials_or(self, given: Any) -> Any:
+        if self.trials and given is not None:
+            raise InputError("the trials are given twice: in the formula and as ", Option("trials"))
+        return self.trials or given
+
     def used(self, columns: Mapping[str, Any]) -> dict[str, Any]:
         return {name: column_named(columns, name) for name in self.variables}
 
@@ -122,7 +133,7 @@ class Formula:
         for name, seen in self.seen.items():
             variables[name] = as_fitted(name, variables[name], seen)
         if self.memory is None:
-            variables |= {n: variables[n].astype("category") for n in self._factors_in(variables)}
+            variables |= {n: variables[n].astype("category") for n in self.factors_in(variables)}
         evaluation = Evaluation(variables, rows, self.memory or {}, fitting=self.memory is None)
         factors: dict[Factor, Any] = {}
         gaps: dict[str, Mask] = {}
@@ -146,10 +157,10 @@ class Formula:
         def kept(column: Any) -> Any:
             return column if outcomes.kept is None else take(column, outcomes.kept)
 
-        values, levels = {}, {}
+        values, levels, categorical = {}, {}, evaluated.categorical()
         for factor, column in evaluated.factors.items():
             values[factor] = kept(column)
-            if _is_categorical(column) and not factor.is_offset:
+            if factor in categorical:
                 values[factor] = each_column(values[factor], partial(with_levels, counted=counted))
                 levels[factor] = values[factor].cat.categories.tolist()
                 _check_not_identifier(factor, len(levels[factor]), counts.sum() or rows)
@@ -174,6 +185,18 @@ class Formula:
             values[factor] = each_column(values[factor], as_factor)
         return self._columns(values, rows)[0]
 
+    def apply_around_gaps(
+        self, used: Mapping[str, Any], rows: int
+    ) -> tuple[Columns, dict[str, Mask]]:
+        """The columns for some of the fit's own rows, and which of those are incomplete.
+
+        A level that the fit lacks can only be in such a row, whose columns then mean nothing.
+        """
+        _, values, gaps, _ = replace(self, seen={}).evaluate(used, rows)
+        for factor, levels in self.levels.items():
+            values[factor] = each_column(values[factor], partial(in_levels_or_first, levels=levels))
+        return self._columns(values, rows)[0], gaps
+
     def _columns(self, values: Mapping[Factor, Any], rows: int) -> tuple[Columns, Any]:
         offsets = [as_floats("an offset", values[factor]) for factor in self.offsets]
         by_name = {
@@ -191,7 +214,7 @@ class Formula:
         columns.pop("Intercept", None)
         return (columns, np.sum(offsets, axis=0) if offsets else NO_FLOATS), matrix.model_spec
 
-    def _factors_in(self, variables: Mapping[str, Any]) -> set[str]:
+    def factors_in(self, variables: Mapping[str, Any]) -> set[str]:
         """The variables that are only ever used as factors, which are quicker as codes."""
         computed = set()
         for factor in self.reads:

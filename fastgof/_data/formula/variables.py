@@ -129,9 +129,7 @@ def in_levels(name: str, values: Any, levels: list[Any]) -> Any:
     """New values as a factor with the fit's levels."""
     import pandas as pd
 
-    series = pd.Series(values).astype("category")
-    places = pd.Index(levels, dtype=object).get_indexer(series.cat.categories.astype(object))
-    codes = np.r_[places, -1][series.cat.codes]
+    codes = _places(series := pd.Series(values).astype("category"), levels)
     if (unknown := (codes < 0) & series.notna().to_numpy()).any():
         row = int(unknown.argmax())
         raise InputError(
@@ -141,6 +139,20 @@ def in_levels(name: str, values: Any, levels: list[Any]) -> Any:
             code="unknown_level",
         )
     return pd.Series(pd.Categorical.from_codes(codes, levels))
+
+
+def in_levels_or_first(values: Any, levels: list[Any]) -> Any:
+    import pandas as pd
+
+    codes = _places(pd.Series(values).astype("category"), levels)
+    return pd.Series(pd.Categorical.from_codes(codes.clip(0), levels))
+
+
+def _places(series: Any, levels: list[Any]) -> Any:
+    import pandas as pd
+
+    places = pd.Index(levels, dtype=object).get_indexer(series.cat.categories.astype(object))
+    return np.r_[places, -1][series.cat.codes]
 
 
 def each_column(value: Any, change: Callable[[Any], Any]) -> Any:
