@@ -25,7 +25,16 @@ LINKS = {
     "probit": (ndtr, lambda eta: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi), 0.55),
     "cloglog": (lambda eta: -np.expm1(-np.exp(eta)), lambda eta: np.exp(eta - np.exp(eta)), 0.8),
 }
-SOURCES = ("outside", "grades", "one grade", "rescaled", "logit", "probit", "cloglog", "out of fold")
+SOURCES = (
+    "outside",
+    "grades",
+    "one grade",
+    "rescaled",
+    "logit",
+    "probit",
+    "cloglog",
+    "out of fold",
+)
 
 
 def population(n, rate, source):

@@ -1,7 +1,11 @@
 """Seeded inputs, from ordinary to awkward."""
 
+from contextlib import suppress
+
 import numpy as np
 from scipy.special import expit
+
+import fastgof as fg
 
 PROBABILITIES = {
     "ordinary": lambda rng, n: expit(rng.normal(-1, 1, n)),
@@ -66,3 +70,26 @@ def clinic(name):
     y = (rng.uniform(size=n) < expit(eta)).astype(int)
     p = expit(1.2 * eta + rng.normal(0, 0.5, n)).clip(10.0**-digits, 1 - 10.0**-digits)
     return {"y": y, "age": age, "smoker": smoker, "ward": ward, "p": p.round(digits)}
+
+
+def any_counts(rng):
+    """Events, scores and trials of any size, rate, strength, fault, origin and kind of tie."""
+    rows = int(rng.choice([1, 2, 3, 6, 12, 40, 150, 600]))
+    trials = rng.integers(1, 1 + rng.choice([1, 1, 5, 100, 10**5]), rows)
+    eta = rng.choice([-8, -4, -2, 0, 2]) + rng.choice([0.1, 0.7, 1, 2.5]) * rng.normal(size=rows)
+    if (ties := rng.integers(6)) == 0:
+        eta = eta.round()
+    elif ties == 1:
+        eta[: rows - rows // 15] = eta.min()
+    shift, slope = rng.choice([0, 0, 0.02, -0.3, 1.5]), rng.choice([1, 1, 1, 1.02, 0.6, 1.5, -1])
+    wave = rng.choice([0, 0, 0.4]) * np.sin(3 * eta)
+    y = rng.binomial(trials, expit(eta.mean() + shift + slope * (eta - eta.mean()) + wave))
+    p = expit(eta)
+    if (origin := rng.integers(8)) == 0:
+        p = np.minimum(p * y.sum() / (trials @ p), 1)
+    elif origin == 1:
+        p = p.round(2)
+    elif origin == 2:
+        with suppress(ValueError):
+            p = fg.fit(y, eta, trials=trials).fitted
+    return y, p if (p % 1).any() else expit(eta), trials

@@ -98,8 +98,8 @@ def test_null_distributions():
     assert brownian_range_tail(np.array([60], float))[1][0] == pytest.approx(
         math.log(8) + stats.norm.logsf(60)
     )
-    external = [np.exp(_log_tail(np.array([15.0]), gained, 1)[0]) for gained in range(4)]
-    internal = [np.exp(_log_tail(np.array([15.0]), gained, 2)[0]) for gained in range(3)]
+    external = [np.exp(_log_tail(np.array([15.0]), gained, df=2)[0]) for gained in range(4)]
+    internal = [np.exp(_log_tail(np.array([15.0]), gained, df=1)[0]) for gained in range(3)]
     assert external == pytest.approx([0.00055308, 0.0190344, 0.238149, 0.865398], rel=2e-5)
     assert internal == pytest.approx([0.00010751, 0.0075539, 0.149633], abs=1e-6)  # R's accuracy
     entry = stats.chi2.isf(0.05, 1)

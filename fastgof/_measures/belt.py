@@ -29,7 +29,7 @@ from fastgof._measures.measure import (
     Reason,
     tested,
 )
-from fastgof._measures.origin import check_sample, fitted_terms
+from fastgof._measures.origin import LineNull, check_sample, fitted_terms, line_null
 from fastgof._measures.pattern_sums import patterns_of_scores
 from fastgof._measures.reasons import one_class, too_few_expected
 from fastgof._measures.scored import DataOptions, as_scored
@@ -180,6 +180,7 @@ class _Sums(NamedTuple):
     moments: Cube
     status: Bytes
     has_few_scores: np.ndarray
+    line: LineNull
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -217,16 +218,18 @@ class Belt(Measure):
         few = given.has_both & (status == SINGULAR) & (degree == first)
         if few.any():  # or separation could have made the fit singular
             few &= np.diff(patterns_of_scores(stack).bounds) <= first
-        return _Sums(stack.totals(), given.sums.n, first, degree, beta, gains, moments, status, few)
+        search = first, degree, beta, gains, moments, status, few
+        return _Sums(stack.totals(), given.sums.n, *search, line_null(stack, self.sample))
 
     def finish(self, sums: _Sums) -> Figures:
         totals, statistic = sums.totals, np.maximum(2 * sums.gains.sum(axis=1), 0)
         corrected, (log_tail, textbook) = _corrected(sums), np.empty((2, statistic.size))
-        for first, degree in set(zip(sums.first.tolist(), sums.degree.tolist(), strict=True)):
-            alike = np.flatnonzero((sums.first == first) & (sums.degree == degree))
-            for part in chunks(alike.size, 24 ** (MAX_DEGREE + first - degree)):
+        opening_df, steps = np.where(sums.first == 2, 1, sums.line.df), sums.degree - sums.first
+        for df, gained in set(zip(opening_df.tolist(), steps.tolist(), strict=True)):
+            alike = np.flatnonzero((opening_df == df) & (steps == gained))
+            for part in chunks(alike.size, 24 ** (MAX_DEGREE - gained)):
                 for values, tails in ((corrected, log_tail), (statistic, textbook)):
-                    tails[alike[part]] = _log_tail(values[alike[part]], degree - first, first)
+                    tails[alike[part]] = _log_tail(values[alike[part]], gained, df)
         columns = tested(statistic, None, (np.exp(log_tail), log_tail))
         columns |= {"pvalue_asymptotic": np.exp(textbook), "degree": sums.degree}
         return Figures(
@@ -246,6 +249,7 @@ def _corrected(sums: _Sums) -> Floats:
         at = np.flatnonzero((sums.degree >= power) & (sums.status == CONVERGED))
         reached, added = bartlett_excess(sums.moments[at], power), 2 if power == 1 else 1
         factor = np.clip(1 + np.nan_to_num(reached - excess[at]) / added, *_FACTORS)
+        factor *= sums.line.inflation[at] if power == 1 else 1
         toll = _ENTRY * (power > sums.first[at])  # which the tail takes as given
         corrected[at] += toll + (2 * sums.gains[at, power] - toll) / factor
         excess[at] = reached
@@ -277,14 +281,14 @@ def _quadrature() -> tuple[Floats, Floats]:
     return np.sin(angles) ** 2, weights * np.sin(2 * angles) * np.pi / 4
 
 
-def _log_tail(statistic: Floats, gained: int, first: int) -> Floats:
-    """Of a chi-square plus one more for each degree gained, each above _ENTRY."""
+def _log_tail(statistic: Floats, gained: int, df: int) -> Floats:
+    """Of a chi-square on 1 or 2 `df`, plus one more for each degree gained, each above _ENTRY."""
     shares, weights = _quadrature()
 
     def scaled(t: Any, gained: int) -> Any:
         """The tail times exp(t / 2), which neither underflows nor overflows."""
         if gained == 0:
-            return erfcx(np.sqrt(t / 2)) if first == 2 else np.ones_like(t)
+            return erfcx(np.sqrt(t / 2)) if df == 1 else np.ones_like(t)
         room = np.maximum(t - gained * _ENTRY, 0)
         w = _ENTRY + room[..., None] * shares
         inner = scaled(np.maximum(t[..., None] - w, 0), gained - 1) / np.sqrt(2 * np.pi * w)

@@ -5,7 +5,7 @@ sum((y - p) logit p). Each that is zero costs a degree of freedom. That is so ev
 by chance, so a wrong guess does no harm.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from fastgof._data.options import check_choice
 from fastgof._engine.stack import Stack, once
 from fastgof._kernels.elementary import logit
 from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix, kernel
-from fastgof._kernels.stacks import Rows, sample_of, store
+from fastgof._kernels.stacks import Field, Rows, sample_of, store
 from fastgof._model.fits import as_rows
 
 SAMPLES = (None, "development", "validation")
@@ -46,9 +46,25 @@ def fitted_terms(stack: Stack, stated: str | None, sums: tuple[Any, Any] | None 
     return fitted
 
 
-def is_level_matched(stack: Stack) -> np.ndarray:
-    """Where the probabilities sum to the events. A fit with no intercept need not."""
-    return np.asarray(_level_score(stack) < _LEVEL)
+class LineNull(NamedTuple):
+    """Unless the slope was fitted, a line's likelihood ratio is a chi-square times a factor."""
+
+    df: Ints
+    inflation: Floats
+
+
+def line_null(stack: Stack, stated: str | None) -> LineNull:
+    # A model's one coefficient need not be the level, so that is checked.
+    is_level = (fitted_terms(stack, stated) == 1) & (_level_score(stack) < _LEVEL)
+    inflation = np.ones(stack.count)
+    if is_level.any() and not _known(stack, stated):
+        # The level may have been matched by multiplying the rarer outcome's risks. That carries
+        # some of the level's noise into the slope, unless the outcome is rare.
+        sums = _Sums(*stack.add_up(_sum_slopes, is_level.view(np.uint8)))
+        with np.errstate(all="ignore"):
+            mean = np.where(sums.p <= sums.q, sums.px / sums.p, sums.qx / sums.q)
+            inflation += np.nan_to_num((mean - sums.vx / sums.v) ** 2 * sums.v / sums.spread)
+    return LineNull(2 - is_level, inflation)
 
 
 @once
@@ -64,11 +80,11 @@ def _infer(stack: Stack, level: Floats) -> Ints:
     if stack.outline is not None:
         scores, events, trials = stack.outline
         rows = as_rows(events, trials, scores, np.array((0, scores.size)))
-        slope = _slope(_sum_slopes(rows, wanted.view(np.uint8)))
+        slope = _slope_score(_sum_slopes(rows, wanted.view(np.uint8)))
         least, most = np.maximum(slope - _OUTLINE_ERROR, 0), slope + _OUTLINE_ERROR
         if (found := _count(level, least)) == _count(level, most):
             return found
-    return _count(level, _slope(stack.add_up(_sum_slopes, wanted.view(np.uint8))))
+    return _count(level, _slope_score(stack.add_up(_sum_slopes, wanted.view(np.uint8))))
 
 
 def _count(level: Floats, slope: Floats) -> Ints:
@@ -77,32 +93,47 @@ def _count(level: Floats, slope: Floats) -> Ints:
     return np.where(both, 2, is_level)
 
 
-def _slope(sums: Matrix) -> Floats:
-    """The slope's sum given the level's, in standard deviations; NaN if the scores are all one."""
-    variance, first, second, miss, tilt = sums
+class _Sums(NamedTuple):
+    """Of products of q = 1 - p, v = pq, the residual r = y - p and the log-odds x."""
+
+    p: Field
+    px: Field
+    q: Field
+    qx: Field
+    v: Field
+    vx: Field
+    vxx: Field
+    r: Field
+    rx: Field
+
+    @property
+    def spread(self) -> Floats:
+        """The variance of the slope's sum given the level's; NaN if the scores are all one."""
+        spread = self.vxx - self.vx**2 / self.v
+        return np.where(spread > 1e-10 * (self.vxx + self.v), spread, np.nan)
+
+
+def _slope_score(records: Matrix) -> Floats:
+    sums = _Sums(*records)
     with np.errstate(all="ignore"):
-        spread = second - first * first / variance
-        spread = np.where(spread > 1e-10 * (second + variance), spread, np.nan)
-        return np.asarray(np.abs(tilt - miss * first / variance) / np.sqrt(spread))
+        return np.asarray(np.abs(sums.rx - sums.r * sums.vx / sums.v) / np.sqrt(sums.spread))
 
 
 @kernel(reorder=True)
 def _sum_slopes(rows: Rows, wanted: Bytes) -> Matrix:
-    """Sums of v = p(1 - p), vx and vx^2, and of y - p and (y - p)x, where x is the log-odds."""
-    records = np.empty((5, wanted.size))
+    records = np.empty((9, wanted.size))
     for s in range(wanted.size):
-        y, weights, p = sample_of(rows, s)
-        variance = first = second = miss = tilt = 0.0
-        for i in range(p.size if wanted[s] else 0):
-            inside = (p[i] > 0) & (p[i] < 1)
-            weight, x = (
-                (weights[i] if weights.size else 1.0) * inside,
-                logit(p[i] if inside else 0.5),
-            )
-            v, r = weight * p[i] * (1 - p[i]), weight * (y[i] - p[i])
-            variance, first, second = variance + v, first + v * x, second + v * x * x
-            miss, tilt = miss + r, tilt + r * x
-        store(records, s, (variance, first, second, miss, tilt))
+        y, weights, scores = sample_of(rows, s)
+        p = px = q = qx = v = vx = vxx = r = rx = 0.0
+        for i in range(scores.size if wanted[s] else 0):
+            is_inside = (scores[i] > 0) & (scores[i] < 1)
+            risk = scores[i] if is_inside else 0.5
+            weight, x = (weights[i] if weights.size else 1.0) * is_inside, logit(risk)
+            hits, others, miss = weight * risk, weight * (1 - risk), weight * (y[i] - risk)
+            p, px, q, qx = p + hits, px + hits * x, q + others, qx + others * x
+            v, vx, vxx = v + others * risk, vx + others * risk * x, vxx + others * risk * x * x
+            r, rx = r + miss, rx + miss * x
+        store(records, s, _Sums(p, px, q, qx, v, vx, vxx, r, rx))
     return records
 
 

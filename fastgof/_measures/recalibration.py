@@ -13,7 +13,7 @@ from fastgof._kernels.newton import CONVERGED
 from fastgof._kernels.scan import Totals
 from fastgof._measures.curves import rate_limits
 from fastgof._measures.measure import Effect, Figures, Interval, Measure, Reason, estimated
-from fastgof._measures.origin import check_sample, fitted_terms, is_level_matched
+from fastgof._measures.origin import LineNull, check_sample, fitted_terms, line_null
 from fastgof._measures.reasons import NO_EVENTS, ONLY_EVENTS
 from fastgof._measures.tails import chi2_columns
 from fastgof._model.polynomials import log_odds, polynomial_fits
@@ -151,12 +151,17 @@ class Unreliability(Measure):
     def __post_init__(self) -> None:
         check_sample(self.sample)
 
-    def sums(self, stack: Stack) -> tuple[_Coefficient, Floats, Ints, Any]:
+    def sums(self, stack: Stack) -> tuple[_Coefficient, Floats, Ints, LineNull]:
         gain = polynomial_fits(stack, 1).loglik - log_odds(stack).sums.loglik
-        return Slope().sums(stack), gain, fitted_terms(stack, self.sample), is_level_matched(stack)
+        return (
+            Slope().sums(stack),
+            gain,
+            fitted_terms(stack, self.sample),
+            line_null(stack, self.sample),
+        )
 
-    def finish(self, sums: tuple[_Coefficient, Floats, Ints, Any]) -> Figures:
-        line, gain, fitted, is_level = sums
+    def finish(self, sums: tuple[_Coefficient, Floats, Ints, LineNull]) -> Figures:
+        line, gain, fitted, null = sums
         statistic = np.where(line.totals.impossible, np.inf, np.maximum(2 * gain, 0))
-        columns = chi2_columns(statistic, 2 - ((fitted == 1) & is_level))
+        columns = chi2_columns(statistic / null.inflation, null.df)
         return Figures(columns, line.reasons() | {_DEVELOPMENT: fitted == 2})
