@@ -139,7 +139,7 @@ def study_size(replications, rng):
     cells = [
         {"source": source, "n": n, "rate": rate} | size_cell(source, n, rate, replications, rng)
         for source, n, rate in itertools.product(SOURCES, 10 ** np.arange(2, 8), RATES)
-        if n * rate >= 1
+        if n * rate >= (10 if source == "out of fold" else 1)  # or the folds' fits are no good
     ]
     cells = pd.DataFrame(cells)
     by_source = cells.groupby("source", sort=False)

@@ -41,7 +41,7 @@ def check_verdict(report, text):
         level, pvalue = figures(r"at the #% level \(.*?, p <?= #\)", text)
         assert (pvalue <= level / 100) == has_misfit
     if not has_misfit:
-        assert not re.search("too high|too low|spread out|rarer|worst|tolerance", text)
+        assert not re.search("too high|too low|spread out|wrong slope|worst|tolerance", text)
     if report.verdict == "no evidence":
         dissents = any(test.pvalue <= report.alpha for test in report.tests.values())
         ratio = report.calibration.oe_ratio
@@ -66,11 +66,10 @@ def check_direction(report, text):
         if worst := figures(r"%, and # events? against # expected", text):
             assert ((worst[0] > worst[1]) != (ratio > 1)) == ("against that trend" in text)
     if slope := figures(r"\(slope #\)", text):
-        assert ("not spread out enough" in text) == (slope[0] > 1)
-        assert "rarer" not in text or slope[0] < 0
+        assert "not spread out enough" not in text or slope[0] > 1
+        assert "too spread out" not in text or 0 <= slope[0] < 1
         assert "slope towards 1" not in report.calibration.note
         assert "wrong way" not in text or "spread out" not in text
-        assert "rarer" not in text or "Discrimination is" not in text.replace("is too", "")
 
 
 def check_discrimination(text):

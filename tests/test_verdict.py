@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 import fastgof as fg
 from fastgof._batch.plan import Plan
 from fastgof._cli import main
+from fastgof._engine.large import LargeStack
 from fastgof._measures.misfit import Spread, misfit_columns, sum_spreads
 from tests.batch_data import verdict_of
 from tests.samples import any_counts
@@ -126,6 +127,23 @@ def test_ties_that_fill_every_quantile_leave_fixed_steps():
     page, row = page_and_row(y.astype(int), p, np.ones(900, int), sample="development")
     fixed = fg.hosmer_lemeshow(y, p, rule="fixed", sample="development")
     assert page.pvalue == row["pvalue"] == fixed.pvalue
+
+
+def test_with_no_groups_at_all_the_line_measures_the_misfit():
+    p, trials = np.r_[0.001, np.linspace(0.002, 0.02, 50)], np.r_[950_000, 1, [1000] * 49]
+    truth = np.where(p > 0.001, p / 2, 0.0013)  # the errors cancel in the total
+    page = fg.assess((trials * truth).round(), p, trials=trials)
+    assert (page.lead, page.verdict) == ("unreliability", "poor")
+    assert page.misfit.value == pytest.approx(0.38, abs=0.05)
+
+
+def test_continuous_scores_are_not_sorted_for_a_verdict(monkeypatch):
+    p = np.random.default_rng(0).random(200_000)
+    data = {"y": np.random.default_rng(1).random(p.size) < p, "p": p}
+    expected = fg.assess(data["y"], p).pvalue
+    monkeypatch.setattr(LargeStack, "in_order", lambda *_: pytest.fail("a sort"))
+    table = fg.assess_batch(data, outcome="y", scores="p", measures="verdict")
+    assert table["pvalue"][0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(60))

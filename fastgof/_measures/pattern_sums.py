@@ -26,7 +26,12 @@ class _Gaps(NamedTuple):
 
 @once
 def surely_sparse(stack: Stack) -> np.ndarray:
-    """Where the scores alone show that there are too many patterns for chi-square."""
+    """Where the scores alone show that the patterns are too sparse for chi-square."""
+    if stack.outline is not None:  # which spares a sort, if it shows subjects that stand alone
+        scores, _, trials = stack.outline
+        is_gap = (scores[1:] > scores[:-1] * (1 + TIE)) & (trials[1:] == 1) & (trials[:-1] == 1)
+        if np.count_nonzero(is_gap[1:] & is_gap[:-1]) > _FEW_PATTERNS:
+            return np.ones(1, bool)
     gaps = stack.in_order(_count_gaps, _Gaps, lambda a, b: _Gaps(a.gaps + b.gaps)).gaps
     return np.asarray(gaps >= np.maximum(stack.totals().n / _SUBJECTS_PER_PATTERN, _FEW_PATTERNS))
 

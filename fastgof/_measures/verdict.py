@@ -105,33 +105,37 @@ class Verdict(Grouped):
             cells, part = pattern_sums(stack), Part.of(PEARSON, pearson)
             patterns = _Table(part, Spread(totals.variance, cells.cubes))
             table = _where((part.test != NO_TEST) & ~is_grade, patterns, table)
-        line = self._line(stack, fitted, table.part.test == NO_TEST)
+        line = self._line(stack, fitted, is_grade)
         return _Sums(table, line, is_saturated, (totals.variance == 0) & ~is_grade)
 
-    def _line(self, stack: Stack, fitted: Ints, is_alone: np.ndarray) -> Part:
+    def _line(self, stack: Stack, fitted: Ints, is_grade: np.ndarray) -> Part:
         """The test of whatever was not fitted: the line or, if it has no estimate, the level."""
         nothing = np.full(stack.count, np.nan)
         line = Part(np.full(stack.count, NO_TEST), nothing, nothing, nothing, nothing)
         if (fitted < 2).any():
             line = Part.of(LINE, Unreliability(sample=self.sample).on(stack))
-        wanted = (line.test == NO_TEST) & ((fitted == 0) | ((fitted == 1) & is_alone))
+        wanted = (line.test == NO_TEST) & ((fitted == 0) | is_grade)
         return _where(wanted, Part.of(BINOMIAL, OeTest().on(stack)), line) if wanted.any() else line
 
     def finish(self, sums: _Sums) -> Figures:
         (table, spread), line = sums.table, sums.line
         # Simes' rule: twice the smaller p-value, or the larger if that is less.
         pair, logs = (table.pvalue, line.pvalue), (table.log_pvalue, line.log_pvalue)
+        # Where ties left no table to test, the line's statistic has the same noncentrality.
+        is_by_line = (table.test == NO_TEST) & (line.test == LINE)
+        basis = _where(is_by_line, line, table)
+        spread = spread._replace(cubes=spread.cubes * ~is_by_line)
         columns = {
             "pvalue": np.fmin(2 * np.fmin(*pair), np.fmax(*pair)),
             "log_pvalue": np.fmin(np.log(2) + np.fmin(*logs), np.fmax(*logs)),
-            "statistic": table.statistic,
-            "df": table.df,
+            "statistic": basis.statistic,
+            "df": basis.df,
         }
         reasons = {SATURATED: sums.is_saturated, _CLASSES: sums.is_classes}
         figures = Figures(columns, reasons | {_NO_TEST: np.isnan(columns["pvalue"])})
         is_tested = ~np.isnan(columns["pvalue"])
         size = misfit_columns(
-            table.statistic, np.maximum(table.df, 1), spread, self.confidence_level
+            basis.statistic, np.maximum(basis.df, 1), spread, self.confidence_level
         )
         columns |= {key: np.where(is_tested, column, np.nan) for key, column in size.items()}
         columns["verdict"] = self.decide(columns["pvalue"], columns["misfit_high"])

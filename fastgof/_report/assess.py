@@ -161,7 +161,8 @@ def _test_fit(
         options = options | {"rule": "fixed"}
     findings.measure("hosmer_lemeshow", lambda: hosmer_lemeshow(scored, **options), no_groups)
     if line_test == "unreliability":
-        findings.found[line_test] = findings.found["calibration"].unreliability
+        line = findings.found["calibration"].unreliability
+        findings.found[line_test] = replace(line, name="Calibration-line test")
     elif line_test == "binomial":
         found = scored.find(OeTest()).test_fields()
         findings.found[line_test] = HypothesisTest(

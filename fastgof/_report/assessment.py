@@ -16,7 +16,7 @@ TEST_NAMES = {
     "deviance": "deviance test",
     "hosmer_lemeshow": "Hosmer-Lemeshow test",
     "hosmer_lemeshow_paul": "Hosmer-Lemeshow test with Paul's groups",
-    "unreliability": "test of the calibration line",
+    "unreliability": "calibration-line test",
     "binomial": "exact binomial test",
     "large_sample": "large-sample test",
 }

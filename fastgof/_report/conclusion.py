@@ -39,18 +39,20 @@ def conclude(report: Assessment, evidence: Evidence) -> str:
         sentences = [_of_fit(report, evidence), _of_size(report)]
         sentences += [*_faults(report, evidence).values(), _of_worst_group(report, evidence)]
     sentences.append(evidence.impossible)
-    if report.auc:
+    if report.auc and report.roc and report.roc.tpr.size > 2:  # or all have the same score
         is_apparent = evidence.fitted > (0 if report.model else 1)
         sentences.append(_of_discrimination(report.auc, evidence, is_apparent))
     return " ".join(filter(None, sentences))
 
 
 def _of_fit(report: Assessment, evidence: Evidence) -> str:
-    is_bound = any(math.isnan(getattr(report.tests[name], "mc_se", 0)) for name in evidence.tests)
+    lead = report.tests[evidence.tests[0]]
+    is_bound = math.isnan(getattr(lead, "mc_se", 0)) and lead.pvalue <= report.pvalue
     pvalue = pvalue_text(report.pvalue, evidence.log_pvalue)
     if float(pvalue) <= report.alpha < report.pvalue:
         pvalue = _beside(report.pvalue, report.alpha, digits=4)
-    names = " with the ".join(TEST_NAMES[name] for name in evidence.tests)
+    names = " and ".join(TEST_NAMES[name] for name in evidence.tests)
+    names += " combined" * (len(evidence.tests) > 1)
     finding = {
         "no evidence": "no evidence of poor fit",
         "slight": "evidence of slight misfit",
@@ -97,10 +99,10 @@ def _faults(report: Assessment, evidence: Evidence) -> dict[str, str]:
         )
     if evidence.fitted < 2 and (slope.low > 1 or slope.high < 1):
         how = "Predicted risks are too spread out"
-        if slope.value > 1:
+        if slope.value < 0 or (report.auc and report.auc.high < 0.5):
+            how = "The calibration line has the wrong slope"
+        elif slope.value > 1:
             how = "Predicted risks are not spread out enough"
-        elif slope.high < 0:
-            how = "Events grow rarer as the predicted log-odds rise"
         faults["the calibration slope"] = f"{how} (slope {_beside(slope.value, 1, 3)})."
     return faults
 
