@@ -86,6 +86,7 @@ class CalibrationBelt(HypothesisTest):
     _polynomial: Polynomial
     _binned: Matrix  # log-odds and trials
     _inflation: float  # the statistic over its corrected value
+    _opening_df: int  # of the degree that the search started from
 
     @cached_property
     def belt(self) -> Curve:
@@ -93,7 +94,7 @@ class CalibrationBelt(HypothesisTest):
 
         def excess(statistic: float) -> float:
             first = 1 + (self.sample == "development")
-            tail = np.exp(_log_tail(np.array([statistic]), self.degree - first, first))
+            tail = np.exp(_log_tail(np.array([statistic]), self.degree - first, self._opening_df))
             return float(tail[0]) - (1 - self.confidence_level)
 
         first, last = map(float, self._polynomial.domain)
@@ -166,6 +167,7 @@ def calibration_belt(
         _polynomial=polynomial,
         _binned=binned,
         _inflation=found.figures["inflation"],
+        _opening_df=found.figures["opening_df"],
         **found.test_fields(),
     )
 
@@ -232,6 +234,7 @@ class Belt(Measure):
                     tails[alike[part]] = _log_tail(values[alike[part]], gained, df)
         columns = tested(statistic, None, (np.exp(log_tail), log_tail))
         columns |= {"pvalue_asymptotic": np.exp(textbook), "degree": sums.degree}
+        columns["opening_df"] = opening_df
         return Figures(
             columns | {"inflation": np.where(corrected > 0, statistic / corrected, 1.0)},
             one_class(totals.events, totals.n - totals.events)
