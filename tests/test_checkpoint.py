@@ -33,6 +33,24 @@ VERSION_1_STUDY = {
     "keep": True,
 }
 
+# The same goes for this call, with 6 replications, and data/version-2.checkpoint.
+VERSION_2_STUDY = {
+    "scenarios": fg.Scenario(
+        {"x": "normal()"},
+        "x + b*x**2",
+        parameters={"b": 0},
+        sample="validation",
+        coefficients=[0, 1],
+    ),
+    "n": 150,
+    "vary": {"b": [0, 0.5]},
+    "tests": {"HL": "hosmer_lemeshow", "z": "spiegelhalter_test_textbook"},
+    "measures": ["auc", "oe_ratio"],
+    "null": {"b": 0},
+    "alpha": 0.5,
+    "keep": True,
+}
+
 
 def assert_same(first, second, parts=("table", "failures")):
     for part in parts:
@@ -62,6 +80,52 @@ def test_a_version_1_checkpoint_opens_and_extends(path, monkeypatch):
     longer = fg.simulate(**VERSION_1_STUDY, replications=8, checkpoint=path).statistics
     earlier = longer[longer.replicate < 6].reset_index(drop=True)
     pd.testing.assert_frame_equal(earlier, stored.statistics)
+
+
+def test_a_version_2_checkpoint_opens_and_extends(path, monkeypatch):
+    shutil.copy(ROOT / "tests" / "data" / "version-2.checkpoint", path)
+    assert header_of(path)["version"] == 2
+    with monkeypatch.context() as patch:
+        patch.delattr(experiment.Experiment, "run")
+        stored = fg.simulate(**VERSION_2_STUDY, replications=6, checkpoint=path)
+    assert stored.table.adjusted_rate.tolist() == pytest.approx([0.5, 0.5, 0.8333333, 1.0])
+    assert stored.estimates["mean"][0] == 0.7399911947410779
+    longer = fg.simulate(**VERSION_2_STUDY, replications=9, checkpoint=path)
+    straight = fg.simulate(**VERSION_2_STUDY, replications=9, rng=2027)
+    for part in ("table", "estimates", "statistics", "values"):
+        pd.testing.assert_frame_equal(getattr(longer, part), getattr(straight, part), atol=1e-5)
+    pd.testing.assert_frame_equal(longer.difference("HL", "z"), straight.difference("HL", "z"))
+
+
+@pytest.mark.parametrize("keep", [True, False])
+def test_version_1_gains_pairs_and_cutoffs_only_from_kept_statistics(keep, path):
+    study = STUDY | {"tests": {"HL": "hosmer_lemeshow", "link": "link_test"}, "keep": keep}
+    fg.simulate(**study, checkpoint=path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    header = header_of(path) | {"version": 1}
+    header["cells"] = [
+        {k: c[k] for k in ("done", "rejections", "failures")} for c in header["cells"]
+    ]
+    for test in header["study"]["tests"]:
+        del test["runs"]
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (members | {"study.json": json.dumps(header)}).items():
+            archive.writestr(name, content)
+    for replications in (350, 400):  # the second time, from the migrated file
+        resumed = fg.simulate(**study | {"replications": replications}, checkpoint=path)
+    straight = fg.simulate(**study | {"replications": 400})
+    assert header_of(path)["version"] == 2
+    assert_same(resumed, straight)
+    for ask in (
+        lambda s: s.size_adjusted(scenario="null").table,
+        lambda s: s.difference("HL", "link"),
+    ):
+        if keep:
+            pd.testing.assert_frame_equal(ask(resumed), ask(straight), check_exact=True)
+        else:
+            with pytest.raises(ValueError, match=r"began in a checkpoint of fastgof 0\.1\.0"):
+                ask(resumed)
 
 
 def test_only_cells_that_a_mended_rule_changes_are_redone(path):
@@ -97,7 +161,8 @@ def test_a_stopped_process_resumes_to_the_same_table(how, path):
         from fastgof._simulation import checkpoint
         signal.signal(signal.SIGINT, signal.default_int_handler)
         checkpoint.SAVE_EVERY_SECONDS = 0.02
-        fg.simulate("null", n=[20, 500], replications=10**9, rng=1, checkpoint={str(path)!r})
+        fg.simulate("null", n=[300, 20], replications=10**9, rng=1, checkpoint={str(path)!r},
+                    measures="auc")
     """
     with subprocess.Popen(
         [sys.executable, "-c", script], cwd=ROOT, stderr=subprocess.PIPE
@@ -111,8 +176,10 @@ def test_a_stopped_process_resumes_to_the_same_table(how, path):
         finally:
             child.kill()
     replications = header_of(path)["cells"][0]["done"] + 500
-    study = {"n": [20, 500], "replications": replications, "rng": 1}
-    assert_same(fg.simulate("null", **study, checkpoint=path), fg.simulate("null", **study))
+    study = {"n": [300, 20], "replications": replications, "rng": 1, "measures": "auc"}
+    study["null"] = {"n": 20}
+    resumed, straight = fg.simulate("null", **study, checkpoint=path), fg.simulate("null", **study)
+    assert_same(resumed, straight, ("table", "failures", "estimates"))
 
 
 def test_an_interrupt_saves_what_is_done(path):
@@ -143,6 +210,9 @@ def test_an_interrupt_saves_what_is_done(path):
         ({"alpha": 0.01}, "alpha was"),
         ({"keep": True}, "keep was False"),
         ({"tests": {"hosmer_lemeshow": lambda model, groups, rule: 0.5}}, "code was None"),
+        ({"tests": {"hosmer_lemeshow": "pigeon_heyse_test"}}, "runs was None"),
+        ({"measures": "auc"}, "measures was None"),
+        ({"vary": {"link": ["probit"]}}, "link was logit"),
         ({"replications": 10}, "already holds 300 replications"),
     ],
 )

@@ -5,6 +5,8 @@ import pytest
 
 import fastgof as fg
 from fastgof._cli import main
+from fastgof._cli.output import render
+from fastgof._simulation.study_file import read_study
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "study.toml"
 CURVED = '[[scenarios]]\nname = "curved"\ncovariates = { x = "normal()" }\ntruth = "x + x**2/4"\n'
@@ -15,6 +17,33 @@ def test_the_example_study_runs(capsys):
     lines = capsys.readouterr().out.splitlines()
     assert lines[0].startswith("scenario,n,test,groups,rule,alpha,rejection_rate,mc_se")
     assert len(lines) == 1 + 3 * 3 * 2
+
+
+@pytest.mark.parametrize("name", ["choosing-a-test", "factorial", "pauls-rule"])
+def test_the_other_examples_are_sound(name):
+    study = read_study(EXAMPLE.with_stem(name)) | {"n": 200, "replications": 4}
+    assert fg.simulate(**study).wide().notna().any(axis=None)
+
+
+def test_a_file_varies_factors_and_sets_options(tmp_path, capsys):
+    path = tmp_path / "study.toml"
+    tests = {"full": "information_matrix_test(full=true)", "GHL": "generalized_hl_test"}
+    path.write_text(f"""
+        n = 300
+        vary.b = [0, 0.5]
+        null.b = 0
+        rule = "variance"
+        tests = {{ full = "{tests["full"]}", GHL = "{tests["GHL"]}" }}
+        measures = "auc"
+        replications = 50
+        rng = 1
+        {CURVED.replace("x**2/4", "b*x**2")}parameters.b = 0
+    """)
+    assert main(["simulate", str(path), "--format", "json"]) == 0
+    curved = fg.Scenario({"x": "normal()"}, "x + b*x**2", parameters={"b": 0}, name="curved")
+    asked = {"vary": {"b": [0, 0.5]}, "rule": "variance", "tests": tests, "measures": "auc"}
+    study = fg.simulate(curved, n=300, replications=50, rng=1, **asked).size_adjusted(b=0)
+    assert json.loads(capsys.readouterr().out) == json.loads(render(study, "json"))
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
@@ -42,6 +71,8 @@ def test_a_file_gives_the_table_of_the_same_call(encoding, newline, tmp_path, ca
         (f"n = 100\ntests = ['eval']\n{CURVED}", "tests: there is no test 'eval'"),
         (f"n = 100\n{CURVED}lnk = 'probit'", "scenarios['curved']: there is no setting 'lnk'"),
         (f"n = 100\n{CURVED}model = \"I(open('ran', 'w'))\"", "scenarios['curved']: model: "),
+        (f"n = 100\ntests = [\"link_test(method=open('ran', 'w'))\"]\n{CURVED}", "is not a word"),
+        (f"n = 100\nvary.link = [2027-01-01]\n{CURVED}", "vary: link needs a label"),
         ("n = 100\n[[scenarios]]\ntruth = 'x'", "scenarios[0]: 'covariates' is missing"),
         ("n = 100\nscenarios = ['nul']", "did you mean 'null'"),
         ("n = 100\n[[scenarios]]\nbase = 'null'\ncovariates = 3", "covariates: give a table"),

@@ -51,3 +51,15 @@ def test_the_start_is_the_noncentral_approximation():
 def test_it_says_why_there_is_no_answer(scenario, options, message):
     with pytest.raises(ValueError, match=message):
         fg.sample_size(scenario, rng=1, **options)
+
+
+def test_a_table_for_several_tests_and_strengths():
+    curved = fg.Scenario({"x": "normal()"}, "x + b*x**2", parameters={"b": 0})
+    options = {"replications": 200, "max_n": 4000, "rng": 1}
+    tests = ["link_test", "generalized_hl_test(rule='variance')"]
+    table = fg.sample_size(curved, vary={"b": [0, 0.5]}, test=tests, **options)
+    assert table[["b", "test"]].values.tolist() == [[b, test] for b in (0, 0.5) for test in tests]
+    assert table.n[:2].isna().all()
+    assert table.note[:2].str.startswith("no n up to 4,000").all()
+    alone = fg.sample_size(curved.replace(parameters={"b": 0.5}), test="link_test", **options)
+    assert table.n[2] == alone.value < table.n[3]

@@ -195,9 +195,14 @@ def run_grid(**options):
     compiled = fg.simulate(["null", MIXED], replications=120, **GRID, **options)
     tests = ["hosmer_lemeshow", "hosmer_lemeshow_auto"]
     stepwise = fg.simulate(sampled, tests=tests, replications=15, **GRID, **options)
+    curved = fg.Scenario({"x": "normal()"}, "x + b*x*x", parameters={"b": 0}, sample="validation")
+    asked = {"vary": {"b": [0, 0.3]}, "null": {"b": 0}, "measures": ["auc", "slope"]}
+    varied = fg.simulate(curved, replications=120, **asked, **GRID, **options)
     return [
-        getattr(s, k) for s in (compiled, stepwise) for k in ("table", "failures", "statistics")
-    ]
+        getattr(s, k)
+        for s in (compiled, stepwise, varied)
+        for k in ("table", "failures", "statistics")
+    ] + [varied.estimates, varied.difference({"groups": 10}, {"groups": "paul"})]
 
 
 @pytest.mark.parametrize("where", ["threads", "thread pool", "process pool", "dask"])

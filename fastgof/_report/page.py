@@ -18,6 +18,7 @@ class Plot:
     caption: str
     draw: Callable[[Any], object]  # on a matplotlib Axes
     height: float = 4.0  # inches
+    width: float = 5.2  # a wider plot gets the whole page
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def _image(plot: Plot) -> str:
     picture = io.BytesIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "fastgof"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
-        figure = Figure(figsize=(5.2, plot.height), layout="constrained")
+        figure = Figure(figsize=(plot.width, plot.height), layout="constrained")
         plot.draw(figure.add_subplot())
         blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(picture, format="svg", dpi=200, metadata=blank)

@@ -117,6 +117,8 @@ def define_covariates(
                 columns.append(numbers)
             if len({*names} - {""} - scope.variables.keys()) < len(names):
                 raise ValueError("each covariate needs a name of its own")
+            if scope.parameters.keys() & names:
+                raise ValueError("a parameter has the same name; rename one of them")
         scope.variables.update(zip(names, variables, strict=True))
         covariates.description.append((key, summary))
     if columns:

@@ -5,6 +5,7 @@ import inspect
 import math
 from collections.abc import Callable
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,8 @@ def _gamma(scope: Scope, shape: Register, scale: Register = ONE) -> Register:
     _require_positive(scope, shape, "the shape or df")
     _require_positive(scope, scale, "scale")
     assembler = scope.assembler
-    if (whole := assembler.constants.get(shape, 0.0)) not in range(1, 11):
+    # A parameter must not change the number of draws, or the later ones would not be shared.
+    if scope.parameters or (whole := assembler.constants.get(shape, 0.0)) not in range(1, 11):
         return assembler.apply(Op.MULTIPLY, assembler.draw(Op.GAMMA, shape), scale)
     # A sum of exponentials needs no rejection step, so it vectorises.
     product = ONE
@@ -123,7 +125,7 @@ def _correlated_normal(scope: Scope, call: ast.Call, count: int) -> list[Registe
     given = dict(zip(["correlation", "mean", "sd", "more"], call.args, strict=False))
     given |= {str(key.arg): key.value for key in call.keywords}
     try:
-        numbers = {key: np.array(ast.literal_eval(node), float) for key, node in given.items()}
+        numbers = {key: np.array(_numbers(scope, node), float) for key, node in given.items()}
         correlation = numbers.pop("correlation")
         if correlation.ndim == 0:
             correlation = np.where(np.eye(count), 1.0, correlation)
@@ -164,6 +166,12 @@ def _stukel_side(scope: Scope, distance: Register, shape: ast.expr) -> Register:
     a = _number(scope, shape)
     bend = "(exp(min(a*u, 100)) - 1) / a" if a > 0 else "-log(1 - a*u) / a" if a < 0 else "u"
     return scope.substitute(bend, u=distance, a=scope.assembler.constant(a))
+
+
+def _numbers(scope: Scope, node: ast.expr) -> Any:
+    if isinstance(node, ast.List | ast.Tuple):
+        return [_numbers(scope, item) for item in node.elts]
+    return _number(scope, node)
 
 
 def _number(scope: Scope, node: ast.expr) -> float:

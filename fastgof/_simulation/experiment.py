@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,25 +21,27 @@ from fastgof._kernels.replicates import (
     SEPARATED,
     UNDECIDED,
     Drawn,
+    Method,
     replicate_seed,
     run_replicates,
 )
 from fastgof._kernels.threads import chunks
 from fastgof._measures.belt import Belt
-from fastgof._measures.measure import Effect, Measure, finish_all, sums_of
+from fastgof._measures.measure import Measure, finish_all, sums_of
 from fastgof._measures.scored import as_scored
 from fastgof._model.fits import Fits, Rank
 from fastgof._model.problem import Problem
 from fastgof._model.refitting import Room, fitted_rows, samples_per_stack
 from fastgof._model.solve import Solutions
 from fastgof._simulation.population import Population
-from fastgof._simulation.procedures import Procedure
+from fastgof._simulation.procedures import Procedure, Truth
 from fastgof._simulation.replicate import CAUSES, Replicate
-from fastgof._simulation.tally import FIELDS, Tally
+from fastgof._simulation.tally import Layout, Tally
 
 MAX_CELLS = 1 << 22  # rows times columns of a replicate; a larger one is worked on in chunks
 _FINISHED_AT_ONCE = 4096  # replicates
 _ROOM = Room()
+_NO_MODEL = "validation data"
 _PLAIN_CAUSES = {ONE_OUTCOME: CAUSES["one_outcome"], SEPARATED: CAUSES["separation"]}
 
 
@@ -46,13 +49,12 @@ _PLAIN_CAUSES = {ONE_OUTCOME: CAUSES["one_outcome"], SEPARATED: CAUSES["separati
 class Experiment:
     """All that a worker needs, in a form that pickles."""
 
-    scenario: str
     population: Population
     n: int
     seed: int
     procedures: tuple[Procedure, ...]
-    alphas: tuple[float, ...]
-    keep: bool
+    truths: tuple[Truth, ...]  # one for each procedure
+    layout: Layout
 
     def replicate(self, index: int) -> Replicate:
         return Replicate(self.population, self.n, self.seed, index)
@@ -77,20 +79,34 @@ class Experiment:
         return 1e-8 * self._cells * len(measures)
 
     def run(self, start: int, stop: int) -> Tally:
-        tally = Tally.empty(len(self.procedures), len(self.alphas), keep=self.keep)
-        sample = "validation" if self.population.is_validation else "development"
-        found = enumerate(procedure.measure_for(sample) for procedure in self.procedures)
-        measures = {at: measure for at, measure in found if measure}
-        for first in range(start, stop, _FINISHED_AT_ONCE):
-            indexes = range(first, min(first + _FINISHED_AT_ONCE, stop))
-            results = np.full((len(indexes), len(self.procedures), len(FIELDS)), np.nan)
-            if measures:
-                self._run_measures(indexes, measures, results, tally.failures)
-            if len(measures) < len(self.procedures):
-                for index, line in zip(indexes, results, strict=True):
-                    self._call_functions(index, line, tally.failures)
-            tally.record(results, self.alphas)
+        tally = self._run_some(range(start, min(start + _FINISHED_AT_ONCE, stop)))
+        for first in range(start + _FINISHED_AT_ONCE, stop, _FINISHED_AT_ONCE):
+            tally += self._run_some(range(first, min(first + _FINISHED_AT_ONCE, stop)))
         return tally
+
+    def _run_some(self, indexes: range) -> Tally:
+        results = np.full((len(indexes), self.layout.width), np.nan)
+        lines = [line for part in self.layout.split(results) for line in part]  # by procedure
+        failures = [Counter[str]() for _ in lines]
+        measures, functions = {}, []
+        for at, procedure in enumerate(self.procedures):
+            if not self.population.allows(procedure.needs_model):
+                failures[at][_NO_MODEL] = len(indexes)
+            elif measure := procedure.measure_for(self.population.sample):
+                measures[at] = measure
+            else:
+                functions.append(at)
+        if measures:
+            self._run_measures(indexes, measures, lines, failures)
+        for row, index in enumerate(indexes if functions else ()):
+            replicate, seed = self.replicate(index), (self.seed + index) % 2**63
+            for at in functions:
+                try:
+                    _ = replicate.y, replicate.p
+                    lines[at][row] = self.procedures[at].apply(replicate, seed)
+                except (ValueError, ArithmeticError) as error:
+                    failures[at][_cause(error)] += 1
+        return Tally.of(results, failures, self.layout)
 
     @property
     def _rows(self) -> int:
@@ -104,53 +120,43 @@ class Experiment:
         self,
         indexes: range,
         measures: dict[int, Measure],
-        results: Any,
+        lines: list[Any],
         failures: list[Counter[str]],
     ) -> None:
-        positions, sums, unfitted = [], [], Counter[str]()
-        reads_fits = any(measure.reads_fits for measure in measures.values())
-        holds_rows = reads_fits or bool(self.population.covariates.samplers)
+        chosen, positions, sums, unfitted = [*measures.values()], [], [], Counter[str]()
+        holds_rows = any(m.reads_fits for m in chosen) or bool(self.population.covariates.samplers)
         per_stack = samples_per_stack(self._rows, holds_rows * self.population.width)
+        rows = np.arange(len(indexes))
+        rngs = (rows + (indexes.start + self.seed) % 2**63) & (2**63 - 1)
 
         def measure(stack: Stack, which: Ints) -> None:
-            stack.rngs = (which + self.seed % 2**63) & (2**63 - 1)
-            positions.append(which - indexes.start)
-            sums.append(sums_of([*measures.values()], stack))
+            stack.rngs = rngs[which]
+            positions.append(which)
+            sums.append(sums_of(chosen, stack))
 
         for part in chunks(len(indexes), per_stack):
-            own = np.arange(indexes.start + part.start, indexes.start + part.stop)
-            stack, endings = self._stack(int(own[0]), own.size, holds_rows)
+            own = rows[part]
+            stack, endings = self._stack(indexes[part.start], own.size, holds_rows)
+            if stack and stack.count == own.size:
+                measure(stack, own)
+                continue
             if stack:
                 measure(stack, own[endings == FITTED])
-            if not np.count_nonzero(endings):
-                continue
             for ending, cause in _PLAIN_CAUSES.items():
                 unfitted[cause] += int(np.count_nonzero(endings == ending))
-            for index in own[endings == UNDECIDED].tolist():
+            for row in own[endings == UNDECIDED].tolist():
                 try:
-                    stack = self._stack_of_one(index)
+                    stack = self._stack_of_one(indexes[row])
                 except ValueError as error:
                     unfitted[_cause(error)] += 1
                 else:
-                    measure(stack, np.array([index]))
+                    measure(stack, rows[row : row + 1])
         for at in measures:
             failures[at] += unfitted
-        for at, figures in zip(
-            measures, finish_all([*measures.values()], sums) if sums else [], strict=False
-        ):
-            columns = figures.columns
-            values = np.stack([columns[field] for field in FIELDS], axis=1)
-            values[np.isnan(columns["pvalue"])] = np.nan
-            results[np.concatenate(positions), at] = values
-            causes = {
-                r.brief: int(n.sum())
-                for r, n in figures.reasons.items()
-                if r.effect is not Effect.NOTHING
-            }
-            failures[at] += Counter(causes)
-            failures[at] += Counter(
-                {"no p-value": int(np.isnan(columns["pvalue"]).sum()) - sum(causes.values())}
-            )
+        for at, figures in zip(measures, finish_all(chosen, sums) if sums else [], strict=False):
+            results, causes = self.procedures[at].read(figures, self.truths[at])
+            lines[at][np.concatenate(positions)] = results
+            failures[at] += causes
 
     def _stack(self, first: int, count: int, holds_rows: bool) -> tuple[Stack | None, OutBytes]:
         """The replicates that were fitted, if any, and how each of the `count` ended.
@@ -160,20 +166,25 @@ class Experiment:
         population = self.population
         if self._cells > MAX_CELLS:
             return None, np.full(count, UNDECIDED, np.uint8)
-        search, trained = population.model.start.search(count), np.zeros(count, np.uint8)
+        search, trained = population.model.start.search(count), None
         if population.is_validation:
             if population.coefficients is None:
                 trained = self._run(first, search, holds_rows, training=True)[1][-1]
             search.status[:] = CONVERGED  # so that the fresh rows are only scored
         problem, drawn = self._run(first, search, holds_rows, training=False)
         endings = drawn[-1]
-        endings[endings == FITTED] = trained[endings == FITTED]
-        if endings.all():
+        if trained is not None:
+            endings[endings == FITTED] = trained[endings == FITTED]
+        if np.count_nonzero(endings) == count:
             return None, endings
         stack = EvenStack(fitted_rows(drawn))
-        if not population.is_validation:
+        if population.is_validation:
+            return stack, endings
+        if holds_rows:
             fits = Fits(problem, np.arange(count + 1) * self.n, search, population.has_intercept)
-            stack.fits = fits.only(endings == FITTED) if holds_rows else Rank(fits.rank, fits.link)
+            stack.fits = fits.only(endings == FITTED)
+        else:
+            stack.fits = Rank(search.beta.shape[1], population.link)
         return stack, endings
 
     def _run(
@@ -197,17 +208,21 @@ class Experiment:
             (seed, first, training),
             frame,
             (problem.design, problem.offset),
-            model.start.method(n, population.has_offset, self._most_groups),
+            self._methods[training],
             search[:],
             drawn,
         )
         return problem, drawn
 
-    @property
-    def _most_groups(self) -> int:
+    @cached_property
+    def _methods(self) -> list[Method]:
+        """How the replicates are fitted, and how the samples that train them are."""
+        population = self.population
         counts = {getattr(procedure.measure, "groups", 0) for procedure in self.procedures}
         paul = paul_count(self.n, self.n / 2) if "paul" in counts else 0
-        return int(max([paul, *counts - {"paul"}]))
+        groups = int(max([paul, *counts - {"paul"}]))
+        sizes = self.n, population.training_n or self.n
+        return [population.model.start.method(n, population.has_offset, groups) for n in sizes]
 
     def _stack_of_one(self, index: int) -> Stack:
         """By the thorough fit, which raises if there is none."""
@@ -218,16 +233,6 @@ class Experiment:
             stack = stack_of(CheckedRows.of_rows(replicate.y, NO_FLOATS, replicate.p, 1))
         stack.most_groups = EvenStack.most_groups
         return stack
-
-    def _call_functions(self, index: int, results: Any, failures: list[Counter[str]]) -> None:
-        replicate = self.replicate(index)
-        for at, procedure in enumerate(self.procedures):
-            if procedure.measure is None:
-                try:
-                    _ = replicate.y, replicate.p
-                    results[at] = procedure.apply(replicate, (self.seed + index) % 2**63)
-                except (ValueError, ArithmeticError) as error:
-                    failures[at][_cause(error)] += 1
 
 
 def _cause(error: Exception) -> str:

@@ -74,6 +74,8 @@ class Scope:
 
     assembler: Assembler = field(default_factory=Assembler)
     variables: dict[str, Variable] = field(default_factory=dict)
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)  # of the parameters
 
     def read(self, text: str, functions: Mapping[str, Function] | None = None) -> Register:
         """The register that holds the value of `text`."""
@@ -86,7 +88,8 @@ class Scope:
 
     def variable(self, name: str) -> Variable:
         if name not in self.variables:
-            raise ValueError(f"{name!r} is not a covariate{suggestion(name, self.variables)}")
+            hint = suggestion(name, [*self.variables, *self.parameters])
+            raise ValueError(f"{name!r} is not a covariate{hint}")
         return self.variables[name]
 
     def value(self, node: ast.expr, functions: Mapping[str, Function]) -> Register:
@@ -94,6 +97,9 @@ class Scope:
         match node:
             case ast.Constant(value=int() | float() as number) if abs(number) < 1e308:
                 return assembler.constant(number)
+            case ast.Name(id=name) if name in self.parameters:
+                self.used.add(name)
+                return assembler.constant(self.parameters[name])
             case ast.Name(id="pi") if "pi" not in self.variables:
                 return assembler.constant(math.pi)
             case ast.Name(id=name):

@@ -23,7 +23,7 @@ from fastgof._simulation.covariates import as_mapping, blame, define_covariates
 from fastgof._simulation.distributions import DISTRIBUTIONS, bernoulli, inverse_link
 from fastgof._simulation.expression import Scope, names_in
 from fastgof._simulation.formula import columns_in, read_model, respelled
-from fastgof._simulation.program import ZERO, Assembler, Program, Register
+from fastgof._simulation.program import ZERO, Program, Register
 
 _PILOT_ROWS = 1 << 15
 _EVENT_RATE_ROWS = 1 << 20
@@ -57,8 +57,8 @@ class Population:
     """Reads a scenario's settings at once, so that mistakes show before any work starts."""
 
     def __init__(self, scenario: Any) -> None:
-        self.scope = scope = Scope()
-        self.is_validation = scenario.sample == "validation"
+        self.scope = scope = Scope(parameters=scenario.parameters or {})
+        self.sample, self.is_validation = scenario.sample, scenario.sample == "validation"
         self.link = link_number(scenario.model_link, "model_link")
         self.training_n = scenario.development_n
         given, in_truth = as_mapping(scenario.covariates), names_in(scenario.truth)
@@ -89,6 +89,8 @@ class Population:
             self._inputs = dict(list(model.columns.items())[self.has_intercept :])
             self._inputs |= {} if model.offset is None else {"the offset": model.offset}
             self._pilot(self._inputs, _PILOT_ROWS)
+        if unused := sorted(scope.parameters.keys() - scope.used):
+            raise ValueError(f"parameters: no expression uses {listed(unused)}; use or remove it")
         with blame("coefficients"):
             self.coefficients = _read_coefficients(scenario.coefficients, self.terms)
         outputs = [*self._inputs.values(), self.probability, self.outcome]
@@ -98,6 +100,9 @@ class Population:
     def names(self) -> tuple[str, ...]:
         """The model's columns, the intercept aside."""
         return self.terms[self.has_intercept :]
+
+    def allows(self, needs_model: bool) -> bool:
+        return not (needs_model and self.is_validation)
 
     @cached_property
     def model(self) -> WorkingFit:
@@ -110,10 +115,10 @@ class Population:
         start = Start.near(problem, limit._solution)
         return WorkingFit(problem.centre, problem.basis, start, self.link)
 
-    def expected(self) -> tuple[Draw, Floats]:
+    def expected(self, rows: int = _PILOT_ROWS) -> tuple[Draw, Floats]:
         """A large sample whose rows each get very many trials, and just their expected events."""
         outputs = {**self._inputs, "p": self.probability, "y": self.outcome}
-        draw = self.split(self._pilot(outputs, _PILOT_ROWS))
+        draw = self.split(self._pilot(outputs, rows))
         trials = np.full(draw.outcome.size, min(2.0**30, 2**52 // draw.outcome.size))
         events = np.clip((draw.chances * trials).round(), 1, trials - 1)
         return replace(draw, outcome=events), trials
@@ -202,7 +207,7 @@ class Population:
         from scipy.optimize import brentq
 
         etas = self._pilot({"truth: it": eta}, _EVENT_RATE_ROWS)
-        scope, frame = Scope(Assembler()), np.empty_like(etas)
+        scope, frame = Scope(parameters=self.scope.parameters), np.empty_like(etas)
         with blame("link"):
             probability = inverse_link(scope, link, scope.assembler.apply(Op.REPEAT, ZERO, 0))
         program = scope.assembler.program([probability])

@@ -52,6 +52,8 @@ class Replicate:
     p : ndarray
         The probabilities that were tested.
     sample : {"development", "validation"}
+    parameters : dict
+        The values of the scenario's parameters.
 
     Examples
     --------
@@ -67,7 +69,7 @@ class Replicate:
         self._seed, self._training_seed = (
             int(replicate_seed(np.uint64(cell_seed), index, training)) for training in (False, True)
         )
-        self.sample = "validation" if population.is_validation else "development"
+        self.sample, self.parameters = population.sample, dict(population.scope.parameters)
 
     @_cached
     def data(self) -> Any:

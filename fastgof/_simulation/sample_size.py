@@ -1,7 +1,8 @@
 """`sample_size`: the n at which a test reaches a given power."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,17 +10,23 @@ from scipy.special import chdtri, chndtrinc, ndtri
 
 from fastgof._data.limits import MAX_REPLICATIONS
 from fastgof._data.options import check_share, check_whole
-from fastgof._measures.hosmer_lemeshow import hosmer_lemeshow
-from fastgof._model.estimates import probabilities
+from fastgof._measures.hl import Hl
 from fastgof._results import Estimate
 from fastgof._simulation.plan import fresh_seed, make_plan, read_seed
 from fastgof._simulation.scenario import Scenario
 from fastgof._simulation.simulate import simulate
+from fastgof._simulation.tables import frame_of
+from fastgof._simulation.truth import endless_stack
 
 _LEAST_N = 20
+_PILOT_ROWS = 1 << 15
 _PILOT_REPLICATIONS = 100
 _MOST_POINTS = 8
 _NEAR = 1.5  # points within this factor of the answer are the ones that the line is fitted to
+
+
+class _NoAnswerError(ValueError):
+    """The settings are sound, but the search found no size."""
 
 
 class _Point(NamedTuple):
@@ -36,6 +43,7 @@ def sample_size(
     scenario: Scenario | str,
     *,
     power: float = 0.8,
+    vary: Mapping[str, Any] | None = None,
     test: Any = "hosmer_lemeshow",
     groups: int | str = 10,
     rule: str = "r",
@@ -46,7 +54,7 @@ def sample_size(
     rng: Any = None,
     threads: int | None = None,
     executor: Any = None,
-) -> Estimate:
+) -> Any:
     """Find the sample size at which a test detects a scenario's misfit with the given power.
 
     The search starts from the noncentral chi-square approximation, brackets the answer with short
@@ -57,7 +65,9 @@ def sample_size(
     ----------
     scenario : Scenario or str
     power : float
-    test, groups, rule, alpha : optional
+    vary, test : optional
+        As `vary` and `tests` in `simulate`.
+    groups, rule, alpha : optional
         As in `simulate`, but one of each.
     replications : int
         At each of the last few sizes tried. Four times as many halve the interval.
@@ -70,12 +80,14 @@ def sample_size(
 
     Returns
     -------
-    Estimate
+    Estimate or DataFrame
+        With `vary`, or a list or dict of tests, a row for each combination: ``n``, ``se``, ``low``
+        and ``high``, or else a ``note`` on why there is no answer.
 
     Raises
     ------
     ValueError
-        If no n up to `max_n` reaches the power. The message gives the highest power seen.
+        If one size is asked for, and none up to `max_n` will do. It gives the highest power seen.
 
     Examples
     --------
@@ -89,49 +101,60 @@ def sample_size(
     max_n = check_whole("max_n", max_n, 2 * _LEAST_N, 10**9)
     if power <= alpha:
         raise ValueError(f"power must exceed alpha ({alpha}), which any test reaches by chance")
-    settings: dict[str, Any] = {"groups": [groups], "rule": [rule], "tests": [test], "alpha": alpha}
-    chosen = Scenario.named(scenario) if isinstance(scenario, str) else scenario
-    if isinstance(chosen, Scenario) and chosen._population.fixed_rows:
+    grouping: dict[str, Any] = {"groups": [groups], "rule": [rule], "alpha": alpha}
+    has_tests = isinstance(test, Mapping | list | tuple)
+    given = list(test.values() if isinstance(test, Mapping) else test) if has_tests else [test]
+    if isinstance(scenario, Scenario) and scenario._population.fixed_rows:
         raise ValueError("the scenario's rows are fixed, so n cannot vary; set resample=True")
-    make_plan([chosen], n=max_n, keep=False, **settings)
+    plan = make_plan([scenario], n=max_n, vary=vary, tests=test, **grouping)
     seed = read_seed(rng)
-    options: dict[str, Any] = {
-        "rng": fresh_seed() if seed is None else seed,
-        "threads": threads,
-        "executor": executor,
-    }
+    options: dict[str, Any] = grouping | {"threads": threads, "executor": executor}
+    options["rng"] = fresh_seed() if seed is None else seed
 
-    def measure(n: float, count: int) -> _Point:
-        n = round(min(max(n, _LEAST_N), max_n))
-        study = simulate(chosen, n=n, replications=count, **settings, **options)
-        return _Point(n, int(study._tallies[0].rejections[0, 0]), count)
+    def search(chosen: Scenario, one_test: Any) -> Estimate:
+        def measure(n: float, count: int) -> _Point:
+            n = round(min(max(n, _LEAST_N), max_n))
+            study = simulate(chosen, n=n, tests=[one_test], replications=count, **options)
+            return _Point(n, int(study._tallies[0].rejections[0, 0]), count)
 
-    guess = _approximate_n(chosen, power, alpha, 10 if groups == "paul" else groups, rule)
-    pilot = max(_PILOT_REPLICATIONS, min(replications, math.ceil(10 / (1 - power))))
-    start = _bracket(lambda n: measure(n, pilot), guess, power, max_n, groups == "paul")
-    root, se = _refine(lambda n: measure(n, replications), start, power, max_n)
-    reach = float(ndtri((1 + confidence_level) / 2)) * se
-    return Estimate(
-        value=math.ceil(root**2),
-        se=2 * root * se,
-        low=math.floor(max(root - reach, 0) ** 2),
-        high=math.ceil((root + reach) ** 2),
-        confidence_level=confidence_level,
-    )
+        guess = _approximate_n(chosen, power, alpha, 10 if groups == "paul" else groups, rule)
+        pilot = max(_PILOT_REPLICATIONS, min(replications, math.ceil(10 / (1 - power))))
+        start = _bracket(lambda n: measure(n, pilot), guess, power, max_n, groups == "paul")
+        root, se = _refine(lambda n: measure(n, replications), start, power, max_n)
+        reach = float(ndtri((1 + confidence_level) / 2)) * se
+        return Estimate(
+            value=math.ceil(root**2),
+            se=2 * root * se,
+            low=math.floor(max(root - reach, 0) ** 2),
+            high=math.ceil((root + reach) ** 2),
+            confidence_level=confidence_level,
+        )
+
+    if not (vary or has_tests):
+        return search(plan.variants[0][0].scenario, test)
+    rows = []
+    for (variant, _), (one_test, named) in product(
+        plan.variants, zip(given, plan.procedures, strict=True)
+    ):
+        try:
+            found = search(variant.scenario, one_test)
+            figures: list[Any] = [found.value, found.se, found.low, found.high, ""]
+        except _NoAnswerError as error:
+            figures = [math.nan] * 4 + [str(error)]
+        answer = dict(zip(("n", "se", "low", "high", "note"), figures, strict=True))
+        rows.append(variant.factors | {"test": named.name} | answer)
+    return frame_of(rows, rows[0])
 
 
 def _approximate_n(scenario: Scenario, power: float, alpha: float, groups: Any, rule: str) -> float:
     """Where a noncentral chi-square has this power, given the misfit of an endless sample."""
-    population = scenario._population
-    (draw, trials), model = population.expected(), population.model
-    p = probabilities(model.problem(draw).log_odds(model.start.beta), 1)
-    options = {"groups": groups, "rule": rule, "sample": scenario.sample, "method": "chi2"}
-    try:
-        limit = hosmer_lemeshow(draw.outcome, p, trials=trials, **options)
-    except ValueError:  # too few groups, which another test may not mind
+    stack = endless_stack(scenario._population, _PILOT_ROWS)
+    rule = rule if rule in Hl.rules else "r"
+    limit = Hl(groups=groups, rule=rule, sample=scenario.sample, method="chi2").on(stack).columns
+    statistic, df, n = (limit[key].item() for key in ("statistic", "df", "n"))
+    if math.isnan(statistic):  # too few groups, which another test may not mind
         return 1000.0
-    needed = chndtrinc(chdtri(limit.df, alpha), limit.df, 1 - power)
-    return float(needed * trials.sum() / max(limit.statistic, 1e-9))
+    return float(chndtrinc(chdtri(df, alpha), df, 1 - power) * n / max(statistic, 1e-9))
 
 
 def _bracket(
@@ -151,7 +174,7 @@ def _bracket(
                 raise _unreachable(points, power)
             return max_n
         if step < 1 and last.n == _LEAST_N:
-            raise ValueError(f"the power is above {power:g} already at n = {_LEAST_N}")
+            raise _NoAnswerError(f"the power is above {power:g} already at n = {_LEAST_N}")
         far = step > 1 and not may_fall and guess > 4 * last.n and last.power < power / 4
         points.append(measure(last.n * (4 if far else step)))
     below, above = sorted(points[-2:], key=lambda point: point.power)
@@ -181,7 +204,7 @@ def _refine(
         near = by_distance[:3] + [p for p in by_distance[3:] if 1 / _NEAR <= p.n / n <= _NEAR]
     if max(point.power for point in points.values()) < power:
         raise _unreachable(list(points.values()), power)
-    raise ValueError(
+    raise _NoAnswerError(
         f"the power stays near {power:g} for n from {min(points):,} to {max(points):,}, so no one "
         "size can be singled out; raise replications, or look at the curve with simulate"
     )
@@ -209,7 +232,7 @@ def _short_of(point: _Point, power: float) -> bool:
 
 def _unreachable(points: list[_Point], power: float) -> ValueError:
     best = max(points, key=lambda point: point.power)
-    return ValueError(
+    return _NoAnswerError(
         f"no n up to {max(point.n for point in points):,} reaches a power of {power:g}: the "
         f"highest seen was {best.rejections / best.replications:.2f}, at n = {best.n:,}. The model "
         "may be right, or the test blind to its misfit; try another test or a larger max_n"

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -40,6 +42,9 @@ class Scenario:
     model : str, optional
         The working model, such as ``"x * g + I(x**2)"``; also only parsed. By default, the main
         effects of the covariates in `truth`.
+    parameters : dict, optional
+        Named numbers, such as ``{"b": 0}``, that any expression may use and `simulate` may vary.
+        The random numbers do not depend on their values.
     link : str
         The true link: "logit", "probit", "cloglog", "loglog", or ``"stukel(upper, lower)"`` with
         the shapes of the two tails.
@@ -69,6 +74,7 @@ class Scenario:
     covariates: Any
     truth: str
     model: str | None = None
+    parameters: Mapping[str, float] | None = field(default=None, kw_only=True)
     link: str = field(default="logit", kw_only=True)
     model_link: str = field(default="logit", kw_only=True)
     event_rate: float | None = field(default=None, kw_only=True)
@@ -98,6 +104,7 @@ class Scenario:
         if self.development_n is not None:
             size = check_whole("development_n", self.development_n, 2, MAX_SIMULATED_CELLS)
             object.__setattr__(self, "development_n", size)
+        object.__setattr__(self, "parameters", _read_parameters(self.parameters))
         object.__setattr__(self, "_population", Population(self))
         if self.development_n is not None:
             self._check_size("development_n", self.development_n)
@@ -192,6 +199,7 @@ class Scenario:
             "covariates": dict(population.covariates.description),
             "truth": self.truth,
             "model": population.formula,
+            "parameters": self.parameters and dict(self.parameters),
             "link": self.link,
             "model_link": None if self.model_link == "logit" else self.model_link,
             "event_rate": self.event_rate and float(self.event_rate),
@@ -209,6 +217,7 @@ class Scenario:
         lines = [
             f"Scenario {settings['name']!r}",
             *(f"{key} ~ {text}" for key, text in settings["covariates"].items()),
+            *(f"{key} = {value:g}" for key, value in (self.parameters or {}).items()),
             f"truth: {self.truth} ({self.link} link{rate})",
             f"model: {settings['model']} ({link}{self.sample} sample)",
         ]
@@ -225,8 +234,17 @@ class Scenario:
         return n
 
     def _seed(self, seed: int, n: int) -> int:
-        """Depends on how the data arise and on nothing else in the study, not even the model."""
+        """Depends on how the data arise, but not on the parameters, the model or the study."""
         settings = self.to_dict()
         source = [settings.get(key) for key in ("covariates", "truth", "link", "event_rate")]
         text = "".join(json.dumps([seed, n, source]).split())
         return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little")
+
+
+def _read_parameters(given: Any) -> dict[str, float] | None:
+    if not isinstance(given, Mapping | None):
+        raise ValueError(f"parameters must be a dict such as {{'b': 0.1}}, not {given!r:.60}")
+    for name, value in (given or {}).items():
+        if not (isinstance(value, Real) and abs(float(value)) < 1e308):
+            raise ValueError(f"parameters: {name} must be a finite number, not {value!r:.60}")
+    return {str(name): float(value) for name, value in given.items()} if given else None

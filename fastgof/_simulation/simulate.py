@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from fastgof._simulation.schedule import (
     run_batches,
     workers_for,
 )
-from fastgof._simulation.study import Study
+from fastgof._simulation.study import Study, null_cells
 from fastgof._simulation.tally import Tally
 
 
@@ -27,9 +27,12 @@ def simulate(
     scenarios: Any,
     *,
     n: Any = None,
+    vary: Mapping[str, Any] | None = None,
     groups: Any = 10,
     rule: Any = "r",
     tests: Any = ("hosmer_lemeshow",),
+    measures: Any = (),
+    null: Mapping[str, Any] | None = None,
     replications: int = 10_000,
     alpha: Any = 0.05,
     rng: Any = None,
@@ -39,7 +42,7 @@ def simulate(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> Study:
-    """Measure how often tests reject, for every combination of the settings.
+    """Measure how often tests reject and how estimates behave, for every combination of settings.
 
     Each data set is drawn and fitted once, and shared by all the tests. One seed gives one table,
     however the work is spread, interrupted or resumed.
@@ -50,14 +53,25 @@ def simulate(
         Text names a scenario of `Scenario.named`. A dict's keys label the table.
     n : int or list of int
         Sample sizes. It may be left out for a scenario that has your own rows.
+    vary : dict, optional
+        The values to try for parameters or settings of the scenarios, such as
+        ``{"b": [0, 0.1], "event_rate": [0.05, 0.3]}``. Each key is a column of the tables. A dict
+        in place of a list labels its values.
     groups, rule : optional
         As in `hosmer_lemeshow`, or lists. They apply to each test that has such an option.
     tests : str or function, or a list or dict of them
         "hosmer_lemeshow" is the textbook chi-square test, and "hosmer_lemeshow_auto" the library's
-        default method. Any other test goes by its function's name, such as "stukel_test". A
-        function of your own takes a model, ``(y, p)``, or a `Replicate` if it names its argument
-        ``replicate``. It returns a p-value, or an object with one as ``pvalue``; a ValueError from
-        it counts as a failed replicate.
+        default method. Any other test goes by its function's name, such as "stukel_test", with any
+        options: "stukel_test(method='lr')". With "_textbook" after its name, a test gives its
+        asymptotic p-value where it would decline. A function of your own takes a model, ``(y, p)``,
+        or a `Replicate` if it names its argument ``replicate``. It returns a p-value, or an object
+        with one as ``pvalue``; a ValueError from it counts as a failed replicate.
+    measures : str or function, or a list or dict of them
+        Estimates for `Study.estimates` to sum up, such as "auc", "slope", "oe_ratio" or "misfit". A
+        function of your own returns a number, or an object or dict with a ``value`` and any of
+        ``se``, ``low``, ``high`` and ``true_value``.
+    null : dict, optional
+        Where the model is right, such as ``{"b": 0}``. See `Study.size_adjusted`.
     replications : int
         For each scenario and n.
     alpha : float or list of float
@@ -88,16 +102,19 @@ def simulate(
     replications = check_whole("replications", replications, 1, MAX_REPLICATIONS)
     seed = read_seed(rng)
     check_executor(executor)
-    plan = make_plan(scenarios, n=n, groups=groups, rule=rule, tests=tests, alpha=alpha, keep=keep)
+    asked = {"tests": tests, "measures": measures, "groups": groups, "rule": rule, "alpha": alpha}
+    plan = make_plan(scenarios, n=n, vary=vary, keep=keep, **asked)
     threads = plan.default_threads() if threads is None else thread_count(threads)
-    tallies, description = plan.empty_tallies(), plan.describe()
-    store = None if checkpoint is None else Checkpoint(checkpoint, description)
+    labels, description, empty = plan.labels(), plan.describe(), Tally.empty(plan.layout)
+    tallies = [empty] * len(labels)
+    store = None if checkpoint is None else Checkpoint(checkpoint, description, plan.layout)
     if store:
         seed = store.restore(tallies, seed, replications)
     chosen = fresh_seed() if seed is None else seed
     experiments = plan.experiments(chosen)
     if store and store.has_old_rules:
-        _clear_mended(experiments, tallies, plan.empty_tallies())
+        _clear_mended(experiments, labels, tallies)
+    nulls = None if null is None else null_cells(labels, tallies, null)
 
     def save(*, now: bool) -> None:
         if store and (now or store.is_due):
@@ -114,17 +131,19 @@ def simulate(
         replications=replications,
         seed=chosen,
         _experiments=[replace(experiment, procedures=()) for experiment in experiments],
-        _test_labels=[(test.name, test.groups, test.rule) for test in plan.procedures],
+        _labels=labels,
+        _procedures=[(item.name, item.groups, item.rule) for item in plan.procedures],
         _tallies=tallies,
+        _nulls=nulls,
     )
 
 
-def _clear_mended(experiments: list[Experiment], tallies: list[Tally], empty: list[Tally]) -> None:
-    for at, experiment in enumerate(experiments):
+def _clear_mended(experiments: list[Experiment], labels: list[Any], tallies: list[Tally]) -> None:
+    for at, (experiment, cell) in enumerate(zip(experiments, labels, strict=True)):
         if experiment.was_mended and tallies[at].done:
-            tallies[at] = empty[at]
+            tallies[at] = Tally.empty(experiment.layout)
             warnings.warn(
-                f"checkpoint: {experiment.scenario!r} at n = {experiment.n:,} is run again, as "
+                f"checkpoint: {cell['scenario']!r} at n = {experiment.n:,} is run again, as "
                 "fastgof 0.1.0 gave a one-coefficient model the wrong degrees of freedom",
                 stacklevel=3,
             )

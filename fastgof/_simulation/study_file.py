@@ -10,7 +10,8 @@ from fastgof._simulation.covariates import blame
 from fastgof._simulation.expression import suggestion
 from fastgof._simulation.scenario import Scenario
 
-_SETTINGS = ["scenarios", "n", "groups", "rule", "tests", "replications", "alpha", "rng"]
+_SETTINGS = ["scenarios", "n", "vary", "groups", "rule", "tests", "measures", "null"]
+_SETTINGS += ["replications", "alpha", "rng"]
 _SCENARIO_SETTINGS = [field.name for field in fields(Scenario) if field.init]
 
 

@@ -10,8 +10,9 @@ require("matplotlib", "plot")
 from fastgof.plot._calibration import calibration, hosmer_lemeshow  # noqa: E402
 from fastgof.plot._discrimination import decision_curve, roc  # noqa: E402
 from fastgof.plot._model import influence, odds_ratios, predicted  # noqa: E402
+from fastgof.plot._power import power  # noqa: E402
 from fastgof.plot._segments import forest, funnel  # noqa: E402
-from fastgof.plot._study import power, qq  # noqa: E402
+from fastgof.plot._study import qq  # noqa: E402
 
 __all__ = [
     "calibration",
