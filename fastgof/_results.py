@@ -39,9 +39,10 @@ class Result:
 
 @result
 class Reportable(Result):
-    def to_html(self, path: str | Path | None = None) -> str:
+    def to_html(self, path: str | Path | None = None, *, title: str | None = None) -> str:
         """A self-contained report, also written to `path` if that is given. See `to_html`."""
-        return str(import_module("fastgof").to_html(self, path))  # reports are a higher layer
+        write = import_module("fastgof").to_html  # reports are a higher layer
+        return str(write(self, path, title=title))
 
 
 @result

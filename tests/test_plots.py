@@ -44,6 +44,7 @@ DRAWINGS = {
     "predicted": lambda m, s, ax: fg.plot.predicted(m, ax, x="age", by="smoker"),
     "funnel": lambda m, s, ax: fg.plot.funnel(segments(), ax, score="old"),
     "forest": lambda m, s, ax: fg.plot.forest(segments(), ax, measure="auc"),
+    "trend": lambda m, s, ax: fg.plot.trend(segments(), ax, measure="auc", x="ward"),
     "power": lambda m, s, ax: fg.plot.power(s, ax),
     "qq": lambda m, s, ax: fg.plot.qq(s, ax, groups=10),
 }

@@ -56,7 +56,7 @@ def test_a_report_is_self_contained_and_keeps_user_text_as_text(kind):
     assert MARKUP in page.texts
     assert "img" in page.tags
     assert all(address.startswith("data:") for address in page.addresses)
-    assert html.index('class="conclusion"') < html.index("<table") < html.index(">Methods<")
+    assert html.index('class="conclusion') < html.index("<table") < html.index(">Methods<")
     assert f"Made with fastgof {fg.__version__}." in page.texts
 
 

@@ -67,12 +67,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(args: argparse.Namespace) -> object:
     if args.report is not None:
         _check_report_path(args)
+    elif args.title is not None:
+        raise ValueError("--title is the heading of a report, so it needs --report")
     with warnings.catch_warnings(), announce_compilation():
         warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
         result = args.run(args)
         try:  # the report first, as printing may wait on a pager; neither's failure stops the other
             if args.report is not None:
-                fastgof.to_html(result, args.report)
+                fastgof.to_html(result, args.report, title=args.title)
                 note(f"wrote {args.report}")
         except Exception:
             with suppress(OSError):
@@ -130,4 +132,5 @@ def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         "--format", choices=FORMATS, default="text", help="what to print (default: text)"
     )
     group.add_argument("--report", type=Path, metavar="OUT.html", help="also write an HTML report")
+    group.add_argument("--title", metavar="TEXT", help="the report's heading")
     group.add_argument("--threads", type=int, metavar="N", help="threads to use (default: all)")

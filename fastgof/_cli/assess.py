@@ -1,6 +1,7 @@
 """Assess a model or predicted probabilities from a file, overall or by segment."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 from fastgof._cli.output import flag, note
@@ -163,7 +164,8 @@ def _assess_score(args: argparse.Namespace) -> object:
     table = _open(args)
     scored = read_scored(table, args.outcome, args.score[0], **_given(args, _DATA_OPTIONS))
     _tell(table.notes, scored.rows.outcomes.dropped)
-    return assess(scored, **_given(args, _TEST_OPTIONS))
+    report = assess(scored, **_given(args, _TEST_OPTIONS))
+    return _named(report, table, score=args.score[0], outcome=args.outcome)
 
 
 def _assess_formula(args: argparse.Namespace) -> object:
@@ -175,7 +177,11 @@ def _assess_formula(args: argparse.Namespace) -> object:
         table, args.formula, **_given(args, (*_DATA_OPTIONS, "link", "offset", "firth"))
     )
     _tell(table.notes, model.dropped)
-    return assess(model, **_given(args, (*_TEST_OPTIONS, "threads")))
+    return _named(assess(model, **_given(args, (*_TEST_OPTIONS, "threads"))), table)
+
+
+def _named(report: Any, files: Any, **columns: str) -> object:
+    return replace(report, _about=columns | {"source": list(map(str, files.paths))})
 
 
 def _open(args: argparse.Namespace) -> Any:

@@ -4,7 +4,7 @@ import shutil
 import textwrap
 from typing import Any
 
-from fastgof._batch.naming import LEVEL, key_texts
+from fastgof._batch.naming import LEVEL, key_texts, status_marks
 
 Cells = dict[Any, list[str]]
 
@@ -22,8 +22,7 @@ def table_text(table: Any) -> str:
         for name in table.columns
         if name not in unsaid and not name.endswith(_FOR_PROGRAMS)
     }
-    causes = [status for status in table["status"].unique() if status != "ok"]
-    marks = {status: f"[{number}]" for number, status in enumerate(causes, 1)}
+    marks = status_marks(table)
     figures["status"] = [marks.get(status, status) for status in table["status"]]
     notes = [f"{mark} {status}" for status, mark in marks.items()]
     if _width(names | figures) > width:

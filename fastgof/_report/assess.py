@@ -133,6 +133,7 @@ def assess(
         model=model,
         omitted=findings.omitted,
         options=options | levels,
+        _about={"score": getattr(p, "name", None), "outcome": getattr(y, "name", None)},
         _roc=thin_roc(scored, auc.value) if auc else None,
         **findings.found,
     )

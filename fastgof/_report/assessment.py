@@ -99,6 +99,7 @@ class Assessment(Reportable):
     calibration: Calibration | None = None
     omitted: dict[str, str]
     options: dict[str, Any]
+    _about: dict[str, Any]  # the names of the score, the outcome and the source, if known
     _roc: RocCurve | None = None
 
     @property

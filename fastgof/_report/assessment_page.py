@@ -6,36 +6,18 @@ from fastgof import plot
 from fastgof._model.fitted import LogisticFit, subjects_text
 from fastgof._model.layout import curved_variables
 from fastgof._report.assessment import NAMES, Assessment, sentence
-from fastgof._report.page import Page, Plot, Section, Table
+from fastgof._report.methods import ASSESSMENT_METHODS
+from fastgof._report.page import HEADLINES, Finding, Page, Plot, Section, Table, what_was_assessed
 from fastgof._results import pvalue_phrase
 from fastgof.plot._style import forest_height
 
 _MOST_GROUPS = 20
 _MOST_TERMS = 40
 
-METHODS = [
-    "The verdict rests on one p-value: Pearson's test where it is valid, and otherwise "
-    "Hosmer-Lemeshow's; on validation data, combined by Simes' rule with a test of the calibration "
-    "line. One risk for all subjects gets the exact binomial test. Misfit is slight if the whole "
-    "interval of the typical error in the odds is under the tolerance.",
-    "The Hosmer-Lemeshow test compares observed with expected events in groups of rising risk, "
-    "keeping tied risks together. It has a degree of freedom for each group, less two if the risks "
-    "were fitted to these outcomes. Where an expected count is under 5, its p-value is by default "
-    "simulated. A large p-value is an absence of evidence, not proof of fit.",
-    "The AUC counts ties as a half, with DeLong's variance on the log-odds scale. O/E has an "
-    "exact binomial interval. The calibration slope and intercept come from one logistic fit to "
-    "the predicted log-odds.",
-]
-_OWN_METHODS = [
-    "ICI, E50, E90 and Emax are the mean, median, 90th percentile and maximum distance from the "
-    "predicted risk to a lowess curve of span 2/3. Above 25,000 subjects, Nattino, Pennell and "
-    "Lemeshow's large-sample test asks whether the misfit exceeds a small tolerance."
-]
-
 
 def assessment_page(report: Assessment) -> Page:
     model, subjects = report.model, subjects_text(report.n, report.events, report.dropped)
-    sections = [_tests(report), _measures(report), *([_model(report, model)] if model else [])]
+    sections = [_measures(report), _tests(report), *([_model(report, model)] if model else [])]
     if report.omitted:
         sections.append(Section("Left out", report.omissions()))
     details = {
@@ -44,12 +26,15 @@ def assessment_page(report: Assessment) -> Page:
         "Rows dropped": f"{report.dropped:,}",
         "Data": f"{report.sample}: {report.sample_reason}",
     }
+    formula = f"Model {model.formula}." if model and model.formula else ""
+    score, outcome, source = map(report._about.get, ("score", "outcome", "source"))
+    about = what_was_assessed([score] * (score is not None), outcome, source)
     return Page(
         title="Assessment of fit",
-        subtitle=f"{model.formula}; {subjects}" if model and model.formula else subjects,
-        conclusion=[report.conclusion],
+        subtitle=" ".join(filter(None, [formula, about, f"{subjects}."])),
+        findings=[Finding(report.verdict, HEADLINES[report.verdict], report.conclusion)],
         sections=[section for section in sections if section.tables or section.text],
-        methods=[*METHODS, *_OWN_METHODS],
+        methods=ASSESSMENT_METHODS,
         details=details | {key: value for key, value in report.options.items() if value},
     )
 

@@ -4,141 +4,188 @@ import math
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from fastgof import plot
-from fastgof._batch.naming import check_batch, segment_names
-from fastgof._report.assessment_page import METHODS
-from fastgof._report.page import Cells, Page, Plot, Section, Table
+from fastgof._batch.naming import (
+    LEVEL,
+    at_level,
+    check_batch,
+    key_words,
+    keys_of,
+    period_key,
+    segment_names,
+    status_marks,
+)
+from fastgof._report.batch_findings import finding_of, worst_first
+from fastgof._report.methods import batch_methods
+from fastgof._report.page import Page, Plot, Section, Table, joined, what_was_assessed
+from fastgof.plot._segments import MOST_SCORES, numbers_of
 from fastgof.plot._style import forest_height
 
-ALPHA = 0.05
-_MOST_SCORES_DRAWN = 4
-_MOST_LISTED = 25
+_MOST_DRAWN = 16
+_MOST_LISTED = 30
 _MOST_FOLDED = 5000
 _COLUMNS = {
-    "n": ("n", ",d"),
-    "events": ("Events", ",d"),
+    "n": ("Subjects", ",.0f"),
+    "events": ("Events", ",.0f"),
+    "expected": ("Expected", ",.1f"),
     "oe_ratio": ("O/E", ".2f"),
+    "misfit": ("Misfit", ".0%"),
     "auc": ("AUC", ".3f"),
-    "slope": ("Slope", ".2f"),
-    "brier": ("Brier", ".3g"),
-    "hl_pvalue": ("HL p", ".2g"),
-    "hl_pvalue_adjusted": ("Adjusted p", ".2g"),
     "auc_diff": ("AUC gain", "+.3f"),
+    "ks": ("KS", ".3f"),
+    "average_precision": ("Average precision", "#.3g"),
+    "in_the_large": ("In the large", ".2f"),
+    "intercept": ("Intercept", ".2f"),
+    "slope": ("Slope", ".2f"),
+    "brier": ("Brier", "#.3g"),
+    "log_loss": ("Log loss", "#.3g"),
+    "ici": ("ICI", "#.2g"),
 }
+_BESIDE_THE_VERDICT = ("hl", "oe", "auc_diff")  # tests that a table with a verdict leaves out
 
 
 def batch_page(table: Any) -> Page:
     check_batch(table)
-    scores = dict(list(table.groupby("score", sort=False)))
-    if not scores:
+    if not len(table):
         raise ValueError("the table has no rows")
-    first, options = next(iter(scores.values())), table.attrs.get("options", {})
-    subjects, events = (f"{first[key].sum():,}" for key in ("n", "events"))
+    attrs, table = table.attrs, table.reset_index(drop=True)
+    table.attrs, options = {}, attrs.get("options", {})  # pandas copies them at every step
+    scores, segments = dict(list(table.groupby("score", sort=False))), at_level(table)
+    first = segments[segments["score"] == segments["score"].iloc[0]]
     counts = {
-        "Source": ", ".join(source)
-        if isinstance(source := table.attrs.get("source"), list)
-        else source,
         "Segments": f"{len(first):,}",
-        "Subjects": subjects,
-        "Events": events,
+        "Subjects": f"{first['n'].sum():,}",
+        "Events": f"{first['events'].sum():,}",
         "Rows dropped": f"{first['dropped'].sum():,}",
     }
-    settings = {k: ", ".join(v) if isinstance(v, list | tuple) else v for k, v in options.items()}
+    settings = {k: joined(v) if isinstance(v, list | tuple) else v for k, v in options.items()}
+    subject = what_was_assessed(list(scores), options.get("outcome"), attrs.get("source"))
+    sizes = "{Subjects} subjects and {Events} events".format_map(counts)
+    if keys := [*map(key_words, keys_of(table))]:
+        sizes += f", in {len(first):,} segment{'s' * (len(first) > 1)} by {joined(keys)}"
+    totals = table.drop(segments.index)
+    sections = [_pictures(table, len(first)), _segments(segments), _totals(totals)]
     return Page(
-        title="Assessment by segment",
-        subtitle=f"{len(first):,} segments, {subjects} subjects, {events} events",
-        conclusion=[_conclusion(str(score), rows) for score, rows in scores.items()],
-        sections=[_overview(table, scores), _segments(table)],
-        methods=[*METHODS, "P-values are adjusted across the segments of each score."],
-        details={
-            name: value for name, value in (counts | settings).items() if value not in (None, "")
-        },
+        title="Assessment by segment" if keys else "Assessment of fit",
+        subtitle=f"{subject} {sizes}.",
+        findings=[finding_of(str(name), rows, options) for name, rows in scores.items()],
+        sections=[*filter(None, [*sections, _medians(segments) if len(first) > 2 else None])],
+        methods=[*batch_methods(table.columns, options), *attrs.get("notes", [])],
+        details={name: value for name, value in (counts | settings).items() if value},
     )
 
 
-def _conclusion(score: str, rows: Any) -> str:
-    sentences = []
-    if "hl_pvalue_adjusted" in rows:
-        tested, failed = rows["hl_pvalue"].count(), (rows["hl_pvalue_adjusted"] <= ALPHA).sum()
-        sentences.append(
-            f"{f'{failed:,}' if failed else 'none'} of {tested:,} tested segments "
-            f"show{'s' * int(failed <= 1)} evidence of poor fit at the 5% level, after adjusting "
-            "for their number."
-        )
-        if tested < len(rows):
-            sentences.append(f"{len(rows) - tested:,} could not be tested.")
-    if "oe_ratio" in rows and len(rows) > 1:
-        off = ((rows["oe_ratio_low"] > 1) | (rows["oe_ratio_high"] < 1)).sum()
-        chance = (1 - rows.attrs.get("options", {}).get("confidence_level", 0.95)) * len(rows)
-        sentences.append(
-            f"The O/E interval excludes 1 in {off:,}; chance alone would give up to {chance:,.3g}."
-        )
-    for key, name in (("auc", "AUC"), ("oe_ratio", "O/E")):
-        if key in rows and rows[key].count():
-            sentences.append(f"The median {name} is {rows[key].median():.2f}.")
-    return f"{score}: " + (" ".join(sentences) or "see the table.")
+def _pictures(table: Any, segments: int) -> Section | None:
+    def has(measure: str, rows: Any) -> bool:
+        return measure in rows and segments > 1 and at_level(rows)[measure].count() > 1
+
+    plots, shown = [], min(_MOST_DRAWN, segments)
+    if has("oe_ratio", table):
+        caption = "Chance alone seldom takes a segment outside the limits."
+        plots.append(Plot(caption, partial(plot.funnel, table)))
+    if measure := next((name for name in ("oe_ratio", "auc") if has(name, table)), None):
+        draw = partial(plot.forest, table, measure=measure, most=shown)
+        caption = f"{_COLUMNS[measure][0]} by segment, with intervals."
+        plots.append(Plot(caption, draw, min(4, forest_height(shown) + 0.6)))
+    if (key := period_key(table)) is not None and table[key].nunique() > 1:
+        dated = table[table[key].notna()]
+        plots += [
+            Plot(f"{_COLUMNS[name][0]} over time.", partial(plot.trend, table, measure=name), 3.2)
+            for name in ("oe_ratio", "auc")
+            if has(name, dated)
+        ]
+    text = [f"The first {MOST_SCORES} scores are drawn."] * (table["score"].nunique() > MOST_SCORES)
+    return Section("At a glance", text, plots=plots) if plots else None
 
 
-def _overview(table: Any, scores: dict[Any, Any]) -> Section:
-    cells = {"Score": list(map(str, scores))}
-    for key in ("oe_ratio", "auc", "slope", "auc_diff"):
-        if key in table:
-            heading, spec = _COLUMNS[key]
-            quartiles = [rows[key].quantile([0.5, 0.25, 0.75]) for rows in scores.values()]
-            cells[heading] = [_with_range(values, spec) for values in quartiles]
-    plots, shown = [], min(_MOST_LISTED, len(table) // len(scores))
-    for score, rows in list(scores.items())[:_MOST_SCORES_DRAWN]:
-        if "oe_ratio" in rows and rows["oe_ratio"].count() > 1:
-            caption = (
-                "Observed over expected events. Chance alone keeps segments within the limits."
-            )
-            plots.append(Plot(caption, partial(plot.funnel, rows, score=score)))
-            draw = partial(plot.forest, rows, score=score, most=shown)
-            plots.append(
-                Plot("O/E by segment, with intervals.", draw, min(4, forest_height(shown)))
-            )
-    text = [
-        "Medians across segments, with the middle half in brackets.",
-        *table.attrs.get("notes", []),
+def _totals(rows: Any) -> Section | None:
+    if not len(rows):
+        return None
+    rows = worst_first(rows, numbers_of(rows, [*keys_of(rows), LEVEL]))
+    return _listing("Totals", rows.sort_values(LEVEL, ascending=False, kind="stable"))
+
+
+def _segments(rows: Any) -> Section:
+    keys = keys_of(rows)
+    order = ", the worst first" * ("verdict" in rows)
+    return _listing(
+        "Segments" + order if keys else "Figures", worst_first(rows, numbers_of(rows, keys))
+    )
+
+
+def _listing(heading: str, rows: Any) -> Section:
+    """The first rows, and the rest folded away. Statuses are numbered notes."""
+    scores = rows["score"].nunique()
+    listed, kept = scores * max(1, _MOST_LISTED // scores), rows.head(_MOST_FOLDED)
+    marks = status_marks(kept)
+    tables = [_table(kept.head(listed), marks, scores > 1)]
+    if (rest := len(kept) - listed) > 0:
+        which = f"The other {rest:,} rows"
+        if len(kept) < len(rows):
+            which = f"The next {rest:,} of {len(rows):,} rows"
+        tables.append(_table(kept[listed:], marks, scores > 1, which))
+    counts = rows["status"].value_counts()
+    notes = [
+        f"{mark} {status} ({counts[status]:,} row{'s' * int(counts[status] > 1)})"
+        for status, mark in marks.items()
     ]
-    return Section("Overview", text, [Table(cells)], plots)
+    return Section(heading, tables=tables, notes=notes)
 
 
-def _segments(table: Any) -> Section:
-    if len(table) <= _MOST_LISTED:
-        return Section("Segments", tables=[Table(_cells(table, True), words=3)])
-    worst = table.sort_values("hl_log_pvalue", kind="stable") if "hl_log_pvalue" in table else table
-    which = f"Every segment ({len(table):,} rows)"
-    if len(table) > _MOST_FOLDED:
-        table, which = (
-            worst.head(_MOST_FOLDED),
-            f"The first {_MOST_FOLDED:,} of {len(table):,} rows",
-        )
-    return Section(
-        "Segments with the strongest evidence of poor fit" if "hl_pvalue" in table else "Segments",
-        [
-            f"{count:,} of the rows have the status: {status}."
-            for status, count in worst["status"].value_counts().items()
-        ],
-        [
-            Table(_cells(worst.head(_MOST_LISTED), False), 2),
-            Table(_cells(table, False, True), 3, which),
-        ],
-    )
-
-
-def _cells(rows: Any, intervals: bool, status: bool = False) -> Cells:
-    cells = {"Segment": segment_names(rows), "Score": list(map(str, rows["score"]))}
-    cells |= {"Status": list(rows["status"])} if intervals or status else {}
+def _table(rows: Any, marks: dict[str, str], names_scores: bool, folded: str = "") -> Table:
+    cells = {"Segment": segment_names(rows)}
+    cells |= {"Score": list(map(str, rows["score"]))} if names_scores else {}
+    verdicts = list(rows["verdict"].fillna("untested")) if "verdict" in rows else []
+    cells |= {"Verdict": verdicts} if verdicts else {}
+    words = len(cells)
     for key, (heading, spec) in _COLUMNS.items():
-        if f"{key}_low" in rows and intervals:
+        if key in rows and key == "oe_ratio":
             triples = rows[[key, f"{key}_low", f"{key}_high"]].to_numpy()
             cells[heading] = [_with_range(values, spec) for values in triples]
         elif key in rows:
-            cells[heading] = ["" if math.isnan(x) else format(x, spec) for x in rows[key].tolist()]
-    return cells
+            cells[heading] = [_figure(x, spec) for x in rows[key].tolist()]
+        if key == "misfit" and verdicts:
+            cells["p, adjusted"] = _pvalues(rows["pvalue_adjusted"])
+    for column in rows.filter(regex="._pvalue_adjusted$"):
+        test = column.removesuffix("_pvalue_adjusted")
+        if not (verdicts and test in _BESIDE_THE_VERDICT):
+            cells[f"{test} p, adjusted"] = _pvalues(rows[column])
+    for column in rows.filter(regex="^coef_"):
+        cells[f"Coefficient, {column[5:]}"] = [_figure(x, ".3g") for x in rows[column].tolist()]
+    if rows["status"].ne("ok").any():
+        cells["Note"] = [marks.get(status, "") for status in rows["status"]]
+    return Table(cells, words, folded, verdicts)
+
+
+def _medians(rows: Any) -> Section | None:
+    scores = rows.groupby("score", sort=False)
+    cells = {"Score": [str(name) for name, _ in scores]}
+    for key in ("oe_ratio", "auc", "auc_diff", "ks", "slope"):
+        if key in rows:
+            heading, spec = _COLUMNS[key]
+            with np.errstate(invalid="ignore"):
+                quartiles = [own[key].quantile([0.5, 0.25, 0.75]) for _, own in scores]
+            cells[heading] = [_with_range(values, spec) for values in quartiles]
+    notes = ["Medians across segments, with the middle half in brackets."]
+    return (
+        Section("A typical segment", tables=[Table(cells)], notes=notes) if len(cells) > 1 else None
+    )
+
+
+def _pvalues(column: Any) -> list[str]:
+    return ["<0.001" if p < 0.001 else _figure(p, ".3f") for p in column.tolist()]
+
+
+def _figure(value: float, spec: str) -> str:
+    if spec == ".0%" and 0 < value < 0.1:
+        spec = ".1%"
+    elif spec == ",.1f" and value < 1:
+        spec = ".2g"
+    return "" if math.isnan(value) else "∞" if value == math.inf else format(value, spec)
 
 
 def _with_range(figures: Any, spec: str) -> str:
-    value, low, high = figures
-    return "" if math.isnan(value) else f"{value:{spec}} ({low:{spec}}, {high:{spec}})"
+    value, low, high = (_figure(figure, spec) for figure in figures)
+    return value and f"{value} ({low}, {high})"

@@ -95,7 +95,7 @@ def _faults(report: Assessment, evidence: Evidence) -> dict[str, str]:
     if ratio.low > 1 or ratio.high < 1:
         faults["O/E"] = (
             f"Predicted risks are too {'low' if ratio.value > 1 else 'high'} overall: "
-            f"{_against(report.events, evidence.expected)} (O/E {_beside(ratio.value, 1, 3)})."
+            f"{against(report.events, evidence.expected)} (O/E {_beside(ratio.value, 1, 3)})."
         )
     if evidence.fitted < 2 and (slope.low > 1 or slope.high < 1):
         how = "Predicted risks are too spread out"
@@ -131,7 +131,7 @@ def _of_worst_group(report: Assessment, evidence: Evidence) -> str:
     aside = ", against that trend," * bool(is_against and "O/E" in _faults(report, evidence))
     return (
         f"The worst group{aside} has {size:,.0f} subject{'s' * int(size != 1)} at a mean risk of "
-        f"{_beside(100 * mean / size, 100, 3)}%, and {_against(events, mean)}."
+        f"{_beside(100 * mean / size, 100, 3)}%, and {against(events, mean)}."
     )
 
 
@@ -155,7 +155,7 @@ def _of_discrimination(auc: Estimate, evidence: Evidence, is_apparent: bool) -> 
     return f"Discrimination is {_GRADES[grade]}{other} {figures}."
 
 
-def _against(events: float, expected: float) -> str:
+def against(events: float, expected: float) -> str:
     noun = "event" if events == 1 else "events"
     return f"{events:,.0f} {noun} against {_beside(expected, events, 3)} expected"
 

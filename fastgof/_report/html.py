@@ -1,6 +1,7 @@
 """`to_html`: a report to hand in."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from fastgof._simulation.study import Study
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE)
 
 
-def to_html(result: Any, path: str | Path | None = None) -> str:
-    """One self-contained web page: the conclusion, then tables and plots, then the methods.
+def to_html(result: Any, path: str | Path | None = None, *, title: str | None = None) -> str:
+    """One self-contained web page: the verdict, then tables and plots, then the methods.
 
     It makes no network requests. It needs the `plot` extra.
 
@@ -22,6 +23,8 @@ def to_html(result: Any, path: str | Path | None = None) -> str:
     result : Assessment, Study, or the table from `assess_batch`
     path : str or Path, optional
         Also write the page to this file. It replaces a web page, but no other kind of file.
+    title : str, optional
+        The page's heading.
 
     Returns
     -------
@@ -47,7 +50,7 @@ def to_html(result: Any, path: str | Path | None = None) -> str:
         page = batch_page(result)
     else:
         raise ValueError("a report is made from the result of assess, assess_batch or simulate")
-    html = page.render()
+    html = replace(page, title=title or page.title).render()
     if path is not None:
         check_replaceable(Path(path))
         Path(path).write_text(html, encoding="utf-8")

@@ -13,6 +13,7 @@ from fastgof.plot._model import influence, odds_ratios, predicted  # noqa: E402
 from fastgof.plot._power import power  # noqa: E402
 from fastgof.plot._segments import forest, funnel  # noqa: E402
 from fastgof.plot._study import qq  # noqa: E402
+from fastgof.plot._trend import trend  # noqa: E402
 
 __all__ = [
     "calibration",
@@ -26,4 +27,5 @@ __all__ = [
     "predicted",
     "qq",
     "roc",
+    "trend",
 ]

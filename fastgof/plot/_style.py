@@ -45,6 +45,21 @@ def legend(ax: Axes, where: Any) -> None:
     ax.legend(loc=where, fontsize="small", edgecolor="none", framealpha=0.8)
 
 
+def legend_above(ax: Axes) -> None:
+    """Where it can cover no data."""
+    look: dict[str, Any] = {"columnspacing": 1, "handletextpad": 0.4, "handlelength": 1.5}
+    longest = max(map(len, ax.get_legend_handles_labels()[1]), default=0)
+    columns = 5 if longest <= 12 else 3 if longest <= 20 else 2
+    ax.legend(
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=columns,
+        fontsize="small",
+        frameon=False,
+        **look,
+    )
+
+
 def shade(ax: Axes, x: Any, low: Any, high: Any, colour: str, label: str | None = None) -> None:
     """A confidence band."""
     ax.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0, label=label)
