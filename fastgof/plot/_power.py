@@ -12,10 +12,11 @@ from matplotlib.lines import Line2D
 
 from fastgof._simulation.study import Study
 from fastgof._simulation.tables import check_keys, label, levels_of, select, text_of, varying
-from fastgof.plot._style import IDEAL, SIZE, literal, prepare, series
+from fastgof.plot._style import IDEAL, PALETTE, SIZE, literal, prepare
 
 MOST_PANELS = 60
 _MARKERS = "os^Dv<>Ph"  # open, so that lines that coincide both show
+_COLOURS = (*PALETTE, "#882255", "#999933")
 _DASHES = ("-", "--", ":", "-.")
 _MOST_TICKS = 8
 _AXIS_NAMES = {
@@ -25,7 +26,7 @@ _AXIS_NAMES = {
     "adjusted_rate": "Size-adjusted rejection rate",
 }
 _POINTS = {"markersize": 5, "fillstyle": "none"}
-_LEGEND: dict[str, Any] = {"fontsize": "small", "frameon": False}
+_LEGEND: dict[str, Any] = {"fontsize": "small", "frameon": False, "handlelength": 3}
 
 
 def power(
@@ -141,7 +142,7 @@ def figure_size(shape: tuple[int, int], lines: int) -> tuple[float, float]:
 
 
 def _legend_columns(width: float) -> int:
-    return max(1, int(width / 2.7))
+    return max(1, int(width / 2.8))
 
 
 def _are_numbers(levels: list[Any]) -> bool:
@@ -170,13 +171,15 @@ def _styles(
     hues: dict[str, int] = {}
     patterns: dict[str, int] = {}
     styles: dict[str, dict[str, Any]] = {}
+    has_hues = bool(colour and varying(table, [colour]))
     for row in table.drop_duplicates("_line").to_dict("records"):
         hue = hues.setdefault(label(row, [colour] if colour else []), len(hues))
         pattern = patterns.setdefault(words, len(patterns)) if (words := label(row, dashed)) else 0
-        if len(levels_of(table, colour or "_line")) == 1 or not colour:
+        if not has_hues:
             hue, pattern = len(styles), 0  # colours are free to tell the lines apart
-        style = series(hue) | ({"linestyle": _DASHES[pattern % len(_DASHES)]} if pattern else {})
-        marker = _MARKERS[(hue + pattern // len(_DASHES)) % len(_MARKERS)]
+        lap, hue = divmod(hue, len(_COLOURS))
+        style = {"color": _COLOURS[hue], "linestyle": _DASHES[(lap + pattern) % len(_DASHES)]}
+        marker = _MARKERS[(pattern if dashed and has_hues else hue) % len(_MARKERS)]
         styles[row["_line"]] = style | _POINTS | {"marker": marker, "label": _name(row, named)}
     return styles
 
@@ -197,11 +200,11 @@ def _draw_panel(
         rate, low, high = np.r_[rows[[y, "low", "high"]], [[np.nan] * 3]][wanted].T
         if is_scale:
             ax.plot(positions, rate, linewidth=1.3, clip_on=False, **style)
-            ax.fill_between(positions, low, high, color=style["color"], alpha=0.2, linewidth=0)
+            ax.fill_between(positions, low, high, color=style["color"], alpha=0.15, linewidth=0)
         else:
             beside = positions + 0.7 * ((at + 0.5) / len(styles) - 0.5)
             ax.plot(beside, rate, linewidth=0, clip_on=False, **style)
-            ax.vlines(beside, low, high, color=style["color"], linestyle=style["linestyle"])
+            ax.vlines(beside, low, high, color=style["color"])
     if x == "alpha":
         ax.plot(positions, levels, **IDEAL, marker="_")
     for alpha in levels_of(table, "alpha") if x != "alpha" else []:
