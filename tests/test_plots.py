@@ -34,6 +34,9 @@ DRAWINGS = {
     "calibration": lambda m, s, ax: fg.plot.calibration(
         fg.assess(m), ax, belt=fg.calibration_belt(m)
     ),
+    "several": lambda m, s, ax: fg.plot.calibration(
+        {r"$\bad{$": fg.assess(m), "_b": fg.calibration(DATA["y"], m.fitted / 2)}, ax
+    ),
     "belt": lambda m, s, ax: fg.plot.calibration(fg.calibration_belt(m), ax),
     "groups": lambda m, s, ax: fg.plot.hosmer_lemeshow(fg.hosmer_lemeshow(m), ax),
     "many groups": lambda m, s, ax: fg.plot.hosmer_lemeshow(fg.hosmer_lemeshow(m, groups=40), ax),

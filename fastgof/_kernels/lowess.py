@@ -88,6 +88,24 @@ def _condense(run: Lines, scratch: OutMatrix, nodes: OutMatrix) -> None:
             nodes[2, node] += size * _TO_NODES[degree, node]
 
 
+@inline
+def _tricube(distance: float, reach: float, scale: float) -> float:
+    u = distance * scale
+    base = 1 - u * u * u
+    weight = base * base * base if distance <= 0.999 * reach else 0.0
+    return 1.0 if distance <= 0.001 * reach else weight
+
+
+@kernel
+def nearness(offsets: Matrix, reaches: Floats) -> Matrix:
+    """The weights of some scores, from a line of their offsets from each anchor."""
+    weights = np.empty(offsets.shape)
+    for a in range(reaches.size):
+        for i in range(offsets.shape[1]):
+            weights[a, i] = _tricube(abs(offsets[a, i]), reaches[a], 1 / reaches[a])
+    return weights
+
+
 @kernel(reorder=True)
 def _add_weighted(points: Lines, anchor: float, reach: float, sums: OutFloats) -> None:
     p, events, trials = points
@@ -95,10 +113,7 @@ def _add_weighted(points: Lines, anchor: float, reach: float, sums: OutFloats) -
     scale = 1 / reach
     for i in range(p.size):
         x = p[i] - anchor
-        u = abs(x) * scale
-        base = 1 - u * u * u
-        weight = base * base * base if abs(x) <= 0.999 * reach else 0.0
-        weight = 1.0 if abs(x) <= 0.001 * reach else weight
+        weight = _tricube(abs(x), reach, scale)
         m, hits = weight * trials[i], weight * events[i]
         w0, w1, w2, y0, y1 = w0 + m, w1 + m * x, w2 + m * x * x, y0 + hits, y1 + hits * x
     sums[0] += w0

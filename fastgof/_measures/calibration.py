@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastgof._kernels.jit import Floats
 from fastgof._kernels.losses import total_losses
 from fastgof._kernels.lowess import distances
 from fastgof._kernels.rules import R, find_cuts, tabulate
+from fastgof._measures.band import outline_of, risk_edges, with_band
 from fastgof._measures.curves import Curve, isotonic_pools, rate_limits, smooth_curve
 from fastgof._measures.measure import Interval
 from fastgof._measures.origin import fitted_terms
@@ -29,7 +31,6 @@ from fastgof._measures.scored import DataOptions, Scored, as_scored
 from fastgof._model.polynomials import log_odds, polynomial_fits
 from fastgof._results import Estimate, HypothesisTest, Result, result
 
-_HISTOGRAM_BINS = 1000
 _FORCED = (  # by how many terms were fitted
     "",
     "The level of the risks was fitted to these outcomes, so O/E shows little.",
@@ -67,6 +68,8 @@ class Calibration(Result):
     smooth, isotonic, grouped : Curve
         Event rates by lowess, as ``rms::val.prob``; as rising steps, each ending at its
         `predicted`; and in tenths, with exact intervals that assume independent rows.
+    band : Curve or None
+        `smooth` with pointwise limits, if the rows are independent.
     risk_edges, risk_counts : ndarray
         A fine histogram of p.
     sample, note : str
@@ -100,6 +103,11 @@ class Calibration(Result):
     dropped: int
     note: str
     _histogram: tuple[Floats, Floats]
+    _outline: Blocks | None = None  # of rows that are independent
+
+    @cached_property
+    def band(self) -> Curve | None:
+        return self._outline and with_band(self.smooth, self._outline, self.slope.confidence_level)
 
     @property
     def risk_edges(self) -> Floats:
@@ -175,7 +183,7 @@ def calibration(
         if clusters and not estimates[name].note:
             estimates[name] = _allowing_for(clusters, scored, measure, estimates[name])
     pools, smooth = isotonic_pools(blocks, rows.threads), smooth_curve(blocks, rows.threads)
-    rates = pools.events / pools.trials
+    rates, outline = pools.events / pools.trials, outline_of(blocks, smooth)
     overall = np.array([events / n]), np.array([events]), np.array([n])
     losses = [total_losses(*lines) for lines in (blocks, (rates, *pools[1:]), overall)]
     brier, log_loss = (np.transpose(losses) / n).tolist()
@@ -204,7 +212,8 @@ def calibration(
         events=int(events),
         dropped=rows.outcomes.dropped,
         note=" ".join(notes).strip(),
-        _histogram=_histogram(blocks),
+        _histogram=_histogram(outline),
+        _outline=None if clusters else outline,
     )
 
 
@@ -261,8 +270,8 @@ def _tenths(blocks: Blocks, level: float) -> Curve:
 
 
 def _histogram(blocks: Blocks) -> tuple[Floats, Floats]:
-    edges = np.linspace(0, max(math.nextafter(blocks.scores[-1], 2), 1e-300), _HISTOGRAM_BINS + 1)
+    edges = risk_edges(blocks.scores)
     starts = np.searchsorted(blocks.scores, edges)
-    filled, counts = starts[1:] > starts[:-1], np.zeros(_HISTOGRAM_BINS)
+    filled, counts = starts[1:] > starts[:-1], np.zeros(edges.size - 1)
     counts[filled] = np.add.reduceat(blocks.trials, starts[:-1][filled])
     return edges, counts

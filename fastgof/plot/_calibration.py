@@ -9,7 +9,19 @@ from fastgof._measures.belt import CalibrationBelt
 from fastgof._measures.calibration import Calibration
 from fastgof._measures.hosmer_lemeshow import HosmerLemeshow
 from fastgof._results import pvalue_phrase
-from fastgof.plot._style import BLUE, GREY, IDEAL, ORANGE, legend, literal, part_of, prepare
+from fastgof.plot._style import (
+    BLUE,
+    GREY,
+    IDEAL,
+    ORANGE,
+    by_name,
+    legend,
+    literal,
+    part_of,
+    prepare,
+    series,
+    shade,
+)
 
 _SHOWN = 0.99  # of subjects: the few highest risks would otherwise squeeze the rest into a corner
 _STRIP = 0.14  # of the height, for the distribution of risk
@@ -17,7 +29,7 @@ _MOST_BARS = 20
 
 
 def calibration(
-    result: Any, ax: Axes | None = None, *, belt: CalibrationBelt | None = None
+    result: Any, ax: Axes | None = None, *, belt: CalibrationBelt | None = None, band: bool = True
 ) -> Axes:
     """Event rates against predicted risk: tenths, the smooth curve, and where the risks lie.
 
@@ -25,62 +37,99 @@ def calibration(
 
     Parameters
     ----------
-    result : Calibration, Assessment or CalibrationBelt
+    result : Calibration, Assessment or CalibrationBelt; or a list or dict of the first two
     ax : matplotlib Axes, optional
     belt : CalibrationBelt, optional
-        To draw as well.
+        To draw in place of the band.
+    band : bool
+        Whether to shade the smooth curve's pointwise confidence band.
 
     Examples
     --------
-    >>> y, p, n = [10, 30, 70], [0.2, 0.4, 0.6], [100] * 3
-    >>> belt = fg.calibration_belt(y, p, trials=n)
-    >>> ax = fg.plot.calibration(fg.calibration(y, p, trials=n), belt=belt)
+    >>> y, n = [10, 30, 70], [100] * 3
+    >>> scores = {"old": [0.2, 0.4, 0.6], "new": [0.1, 0.3, 0.7]}
+    >>> ax = fg.plot.calibration({k: fg.calibration(y, p, trials=n) for k, p in scores.items()})
     """
-    result = part_of(result, "calibration", (Calibration, CalibrationBelt))
+    if isinstance(result, CalibrationBelt):
+        belt, named = result, {}
+    else:
+        named = {k: part_of(v, "calibration", Calibration) for k, v in by_name(result).items()}
+    if not named and belt is None:
+        raise ValueError("this plot takes at least one Calibration")
     ax = prepare(ax, "Predicted probability", "Observed event rate")
     ax.plot([0, 1], [0, 1], **IDEAL, label="Ideal")
-    if band := result if isinstance(result, CalibrationBelt) else belt:
-        curve, label = band.belt, f"GiViTI {100 * band.confidence_level:g}% belt"
-        limits: Any = curve.low, curve.high
-        ax.fill_between(curve.predicted, *limits, color=BLUE, alpha=0.15, linewidth=0, label=label)
-        right, top, floor = curve.predicted[-1], limits[1].max(), 0.0
-    if isinstance(result, Calibration):
-        right, top, floor = _measures(ax, result)
-    else:
-        ax.plot(curve.predicted, curve.observed, color=BLUE, label=f"Degree {result.degree}")
+    if belt:
+        curve, label = belt.belt, f"GiViTI {100 * belt.confidence_level:g}% belt"
+        shade(ax, curve.predicted, curve.low, curve.high, BLUE, label)
+        right, top, floor = curve.predicted[-1], np.max(np.asarray(curve.high)), 0.0
+        if not named:
+            ax.plot(curve.predicted, curve.observed, color=BLUE, label=f"Degree {belt.degree}")
+    if named:
+        right = max(map(_right_edge, named.values()))
+        top = min(1.0, max(map(_top_edge, named.values())))
+        floor = -top * max(_STRIP, min(_STRIP / 2 * len(named), 0.4))
+        for i, (name, one) in enumerate(named.items()):
+            strip = floor * (i + 1) / len(named), floor * i / len(named)
+            if list(named) == [""]:
+                _alone(ax, one, band and not belt)
+                _risks(ax, one, right, strip, color="#b5b5b5", label="Distribution of risk")
+            else:
+                _among_others(ax, one, band and not belt, name, series(i))
+                _risks(ax, one, right, strip, color=series(i)["color"], alpha=0.55)
+        ax.axhline(0, color=GREY, linewidth=0.6)
     ax.set(xlim=(0, right), ylim=(floor, 1.02 * max(top, right)))
     ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= ax.get_ylim()[1]])
     legend(ax, "upper left")
     return ax
 
 
-def _measures(ax: Axes, result: Calibration) -> tuple[float, float, float]:
-    """Draw a `Calibration`, and return the right, top and bottom of what is worth showing."""
-    groups: Any = result.grouped
-    edges, counts, smooth = result.risk_edges, result.risk_counts, result.smooth
-    bulk = edges[1 + np.searchsorted(counts.cumsum(), _SHOWN * counts.sum())]
-    right = min(1.0, 1.08 * max(bulk, groups.predicted[-1]))
+def _right_edge(result: Calibration) -> float:
+    counts = result.risk_counts
+    bulk = result.risk_edges[1 + np.searchsorted(counts.cumsum(), _SHOWN * counts.sum())]
+    return float(min(1.0, 1.08 * max(bulk, result.grouped.predicted[-1])))
+
+
+def _top_edge(result: Calibration) -> float:
+    right = _right_edge(result)
+    at_right = np.interp(right, result.smooth.predicted, result.smooth.observed)
+    return float(max(right, np.max(np.asarray(result.grouped.high)), at_right))
+
+
+def _alone(ax: Axes, result: Calibration, banded: bool) -> None:
+    smooth, groups = result.smooth, result.grouped
     ax.plot(smooth.predicted, smooth.observed.clip(0, 1), color=BLUE, label="Smooth (lowess)")
-    reach = groups.observed - groups.low, groups.high - groups.observed
+    if banded and (band := result.band):
+        label = f"{100 * result.slope.confidence_level:g}% pointwise band"
+        shade(ax, band.predicted, band.low, band.high, BLUE, label)
+    reach = np.abs(np.array([groups.low, groups.high]) - groups.observed)
     style: dict[str, Any] = {"color": ORANGE, "markersize": 4, "elinewidth": 1, "zorder": 3}
     ax.errorbar(groups.predicted, groups.observed, reach, fmt="o", label="Tenths of risk", **style)
-    top = min(
-        1.0, max(right, groups.high.max(), np.interp(right, smooth.predicted, smooth.observed))
-    )
+
+
+def _among_others(
+    ax: Axes, result: Calibration, banded: bool, name: str, style: dict[str, Any]
+) -> None:
+    """Its curve ends where its own axes would, as few subjects lie beyond."""
+    smooth, groups = result.smooth, result.grouped
+    shown = slice(1 + smooth.predicted.searchsorted(_right_edge(result)))
+    x = smooth.predicted[shown]
+    ax.plot(x, smooth.observed[shown].clip(0, 1), label=literal(name), **style)
+    ax.plot(groups.predicted, groups.observed, "o", color=style["color"], markersize=3)
+    if banded and (band := result.band):
+        low, high = np.array([band.low, band.high])[:, shown]
+        shade(ax, x, low, high, style["color"])
+
+
+def _risks(
+    ax: Axes, result: Calibration, right: float, strip: tuple[float, float], **style: Any
+) -> None:
+    """A histogram between the two heights of a `strip`."""
+    edges, counts, (floor, ceiling) = result.risk_edges, result.risk_counts, strip
     shown = min(counts.size, int(np.searchsorted(edges, right)))
-    starts = np.arange(0, shown, max(1, shown // 60))
-    bars, floor = np.add.reduceat(counts[:shown], starts), -_STRIP * top
-    heights = floor * (1 - 0.85 * bars / bars.max())
-    ax.stairs(
-        heights,
-        edges[[*starts, shown]],
-        baseline=floor,
-        fill=True,
-        color="#b5b5b5",
-        label="Distribution of risk",
-    )
-    ax.axhline(0, color=GREY, linewidth=0.6)
-    return right, top, floor
+    starts = np.arange(0, shown, max(1, int(min(right / edges[1] / 60, shown))))
+    bars = np.add.reduceat(counts[:shown], starts)
+    heights = floor + (ceiling - floor) * 0.85 * bars / bars.max()
+    ax.stairs(heights, edges[[*starts, shown]], baseline=floor, fill=True, **style)
 
 
 def hosmer_lemeshow(result: Any, ax: Axes | None = None) -> Axes:
