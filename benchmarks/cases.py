@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import fastgof as fg
 
@@ -73,6 +73,13 @@ class Case:
     @property
     def has_ties(self):
         return self.precision != "float64" or self.scores in list(SCORES)[2:7]
+
+    @cached_property
+    def classes(self):
+        """Outcomes of four classes, and their probabilities."""
+        rng = np.random.default_rng(4)
+        P = softmax(rng.normal([0, 0, -0.5, -1], size=(self.rows, 4)), axis=1)
+        return (rng.random((self.rows, 1)) > P.cumsum(axis=1)[:, :-1]).sum(axis=1), P
 
     @cached_property
     def regression(self):

@@ -75,6 +75,7 @@ ON_MODELS = {
     for name in [
         "likelihood_ratio_test",
         "score_test",
+        "term_tests",
         "fit_statistics",
         "covariate_patterns",
         "pearson_test",
@@ -92,7 +93,13 @@ ON_FILES = {
     for how, run in (("file", _from_file), ("command", _command))
     for suffix in ("parquet", "csv")
 }
-JOBS = ON_SCORES | ON_MODELS | ON_FILES
+ON_CLASSES = {
+    "multiclass_auc": lambda c: fg.multiclass_auc(*c.classes),
+    "one_vs_rest_auc": lambda c: fg.multiclass_auc(*c.classes, method="one_vs_rest"),
+    "multinomial_hl_test": lambda c: fg.multinomial_hl_test(*c.classes),
+    "ordinal_hl_test": lambda c: fg.ordinal_hl_test(*c.classes),
+}
+JOBS = ON_CLASSES | ON_SCORES | ON_MODELS | ON_FILES
 JOBS["auc_bootstrap"] = lambda c: _limits(
     fg.auc_interval(c.y, c.p, method="bootstrap", n_resamples=1000)
 )
@@ -127,6 +134,7 @@ TABLES = {
         ("hosmer_lemeshow", "5000 groups", Case(LARGEST, groups=5000)),
     ],
     "functions": [(job, "", Case(rows)) for rows in SIZES for job in ON_SCORES | ON_MODELS],
+    "classes": [(job, "", Case(rows)) for rows in (1000, MILLION) for job in ON_CLASSES],
     "inputs": [
         *[
             (job, name, Case(rows, **changes))

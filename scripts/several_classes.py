@@ -1,9 +1,7 @@
 """Size and power of the tests of several classes, as tabled in docs/reliability.md.
 
-python scripts/several_classes.py [replications]
+python scripts/several_classes.py
 """
-
-import sys
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -24,6 +22,7 @@ BEND = 0.35  # times the square of a covariate, which the model lacks
 
 class Nominal:
     test = staticmethod(fg.multinomial_hl_test)
+    replications = 1000
 
     def __init__(self, classes, rarity, strength):
         slopes = np.linspace(0.5, 1, classes - 1), np.linspace(-0.5, 0.5, classes - 1)
@@ -42,6 +41,7 @@ class Nominal:
 
 class Ordinal:
     test = staticmethod(fg.ordinal_hl_test)
+    replications = 600
 
     def __init__(self, classes, rarity, strength):
         below = softmax(np.linspace(0, rarity, classes)).cumsum()[:-1]
@@ -89,7 +89,7 @@ def rates(kind, cell, bend, replications):
     return np.mean(found, axis=0)
 
 
-def main(replications=1000):
+def main():
     print(
         "| Test | Cell | Bend | Validation | Development | The same by chi-square |\n"
         + "|---" * 6
@@ -98,10 +98,10 @@ def main(replications=1000):
     cases = [(cell, 0) for cell in CELLS] + [(c, b) for c in POWER_CELLS for b in (BEND, -BEND)]
     for kind in (Nominal, Ordinal):
         for cell, bend in cases:
-            a, b, c, d = rates(kind, cell, bend, replications // (5 if bend else 1))
+            a, b, c, d = rates(kind, cell, bend, 100 if bend else kind.replications)
             row = f"{kind.__name__} | {cell} | {bend} | {a:.1%} | {b:.1%} | {c:.1%}, {d:.1%}"
             print(f"| {row} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

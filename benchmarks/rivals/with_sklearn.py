@@ -23,6 +23,14 @@ def average_precision(case):
     return lambda: metrics.average_precision_score(case.y, case.p)
 
 
+def multiclass_auc(case):
+    return lambda: metrics.roc_auc_score(*case.classes, multi_class="ovo")
+
+
+def one_vs_rest_auc(case):
+    return lambda: metrics.roc_auc_score(*case.classes, multi_class="ovr")
+
+
 def roc_curve(case):
     return lambda: metrics.roc_curve(case.y, case.p, drop_intermediate=False)[1][-3:]
 

@@ -44,10 +44,15 @@ def with_band(smooth: Curve, outline: Blocks, confidence_level: float) -> Curve:
         return heights_of(sums, anchors[-1] - anchors[0])[:, None]
 
     weights = nearness(offsets, reaches) * (response((1, 0)) + response((0, 1)) * offsets)
-    squares = normal_quantile(confidence_level) ** 2 * np.square(weights) * trials
+    z = normal_quantile(confidence_level)
+    squares = np.square(z * weights) * trials
     heights = smooth.observed.clip(0, 1)
     rates = np.interp(scores, anchors, heights)
     # A shift d is at a limit where d**2 = sum of squares * (rate + d) * (1 - rate - d).
     a, b, c = 1 + squares.sum(axis=1), squares @ (0.5 - rates), squares @ (rates * (1 - rates))
+    # Where a few events make the height, its long tail moves one limit out (Cornish and Fisher).
+    third = (squares * weights) @ (rates * (1 - rates) * (1 - 2 * rates))
+    skew = max(z * z - 1, 0) / 6 * third / np.where(c > 0, c, 1)
     low, high = heights + (b + np.outer([-1, 1], np.sqrt(b * b + a * c))) / a
+    low, high = low - skew.clip(min=0), high - skew.clip(max=0)
     return replace(smooth, observed=heights, low=low.clip(0, heights), high=high.clip(heights, 1))
