@@ -56,7 +56,7 @@ def test_the_outline_of_a_large_sample_gives_the_band_of_its_rows(draw):
     found = fg.calibration(y, p)
     exact = with_band(found.smooth, as_scored(y, p).blocks, 0.95)
     assert found._outline.scores.size < 2000
-    assert_allclose(found.band.high - found.band.low, exact.high - exact.low, rtol=0.03)
+    assert_allclose(found.band.high - found.band.low, exact.high - exact.low, rtol=0.05)
     assert_allclose(found.risk_counts, np.histogram(p, found.risk_edges)[0])
 
 

@@ -144,8 +144,8 @@ def _along_variable(
     model: LogisticFit, ax: Axes | None, x: str, reference: Any, at: Mapping[str, Any] | None
 ) -> Axes:
     seen = column_named(model._variables, x)
-    if seen.is_factor:
-        raise ValueError(f"x must be a numeric variable, and {x!r} is a factor")
+    if seen.is_factor or not isinstance(seen.values[0], int | float):
+        raise ValueError(f"x must be a numeric variable; for {x!r}, plot the model's contrast")
     reference = seen.values[0] if reference is None else reference
     along = np.union1d(np.linspace(min(seen.values), max(seen.values), 200), [reference])
     table = model.contrast({x: along}, {x: reference}, at=at)
