@@ -35,6 +35,7 @@ class Case:
     weighted: bool = False
     groups: int = 10
     rule: str = "r"
+    levels: int = 0  # of a factor
 
     @cached_property
     def _drawn(self):
@@ -99,6 +100,15 @@ class Case:
         y, X = self.regression
         data = pd.DataFrame(X).add_prefix("x")
         return "y ~ " + " + ".join(data), data.assign(y=y.astype(int))
+
+    @cached_property
+    def with_factor(self):
+        """The regression's columns and a categorical, each level of which shifts the log-odds."""
+        rng, X = np.random.default_rng(4), self.regression[1]
+        site = rng.integers(self.levels, size=self.rows)
+        eta = X @ np.linspace(0.5, -0.3, self.columns) + rng.normal(-1, 0.5, self.levels)[site]
+        y = 1 * (rng.logistic(size=self.rows) < eta)
+        return pd.DataFrame(X).add_prefix("x").assign(site=pd.Categorical(site), y=y)
 
     @cached_property
     def _model(self):

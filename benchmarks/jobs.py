@@ -100,10 +100,12 @@ ON_CLASSES = {
     "ordinal_hl_test": lambda c: fg.ordinal_hl_test(*c.classes),
 }
 JOBS = ON_CLASSES | ON_SCORES | ON_MODELS | ON_FILES
+JOBS["fit_factor"] = lambda c: _slopes(fg.fit("y ~ .", c.with_factor))[: c.columns]
 JOBS["auc_bootstrap"] = lambda c: _limits(
     fg.auc_interval(c.y, c.p, method="bootstrap", n_resamples=1000)
 )
-TOLERANCES = {"fit": 0.02, "auc_bootstrap": 0.01}  # the rivals stop early, or draw other resamples
+# The rivals stop early, or draw other resamples.
+TOLERANCES = {"fit": 0.02, "fit_factor": 0.02, "auc_bootstrap": 0.01}
 
 _CORE = ("hosmer_lemeshow", "auc")
 _VARIANTS = {
@@ -132,6 +134,11 @@ TABLES = {
             for job in _CORE
         ],
         ("hosmer_lemeshow", "5000 groups", Case(LARGEST, groups=5000)),
+    ],
+    "factors": [
+        ("fit_factor", f"{levels} levels", Case(rows, levels=levels))
+        for rows in (400_000, MILLION)
+        for levels in (800, 2000)
     ],
     "functions": [(job, "", Case(rows)) for rows in SIZES for job in ON_SCORES | ON_MODELS],
     "classes": [(job, "", Case(rows)) for rows in (1000, MILLION) for job in ON_CLASSES],

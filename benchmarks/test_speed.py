@@ -11,6 +11,7 @@ from benchmarks import rivals
 from benchmarks.jobs import JOBS, ON_FILES, ON_MODELS, TABLES, TOLERANCES
 from benchmarks.rivals import (
     tuned_numpy,
+    with_glum,
     with_pandas,
     with_rapidstats,
     with_scipy,
@@ -22,6 +23,7 @@ from benchmarks.rivals import (
 
 ADAPTERS = (
     tuned_numpy,
+    with_glum,
     with_pandas,
     with_rapidstats,
     with_scipy,

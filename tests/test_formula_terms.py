@@ -268,8 +268,8 @@ def test_an_identifier_is_refused_at_any_length(rows, terms):
 
 
 def test_an_identifier_of_repeated_rows_is_named():
-    with pytest.raises(ValueError, match="is column 'name' an identifier"):
-        fg.fit("y ~ .", {"y": [0, 1] * 3000, "name": [f"n{i // 2}" for i in range(6000)]})
+    with pytest.raises(ValueError, match=r"column 'name' has 30,000 levels.*an identifier"):
+        fg.fit("y ~ .", {"y": [0, 1] * 30_000, "name": [f"n{i // 2}" for i in range(60_000)]})
 
 
 def test_a_level_for_each_row_of_counts_is_no_identifier():
@@ -281,7 +281,7 @@ def test_a_level_for_each_row_of_counts_is_no_identifier():
 def test_many_separating_levels_make_a_short_message(terms):
     with pytest.raises(fg.SeparationError, match=r"and \d+ more") as caught:
         fg.fit(f"y ~ {terms}", DATA.assign(family=np.arange(N) // 2))
-    pairs = DATA.y.to_numpy().reshape(-1, 2)[terms == "C(family)" :]
+    pairs = DATA.y.to_numpy().reshape(-1, 2)
     assert len(caught.value.terms) == (pairs[:, 0] == pairs[:, 1]).sum()
     assert len(str(pickle.loads(pickle.dumps(caught.value)))) < 400
 

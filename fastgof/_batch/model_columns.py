@@ -13,7 +13,7 @@ import pandas as pd
 
 from fastgof._data.collect import Opened, as_variable, columns_to_read
 from fastgof._data.columns import NO_FLOATS, Mask, as_floats
-from fastgof._data.covariates import check_finite, read_covariates
+from fastgof._data.covariates import check_finite, read_covariates, uncoded
 from fastgof._data.formula.chunked import check_row_by_row, telling_rows
 from fastgof._data.formula.formula import Evaluated, Formula
 from fastgof._data.keys import join_labels
@@ -103,7 +103,7 @@ class ModelColumns:
         share = (counts[rows] > 0) * max(1, np.nansum(counts)) / rows.size
         stand_ins = Outcomes(NO_BYTES, share, NO_FLOATS, NO_FLOATS, rows)
         formula, (columns, _) = model.formula.fit(evaluated, stand_ins)
-        return replace(model, formula=formula, names=tuple(columns))
+        return replace(model, formula=formula, names=tuple(uncoded(columns)))
 
     def prepared(self, chunk: Chunk, rows: int) -> Iterator[Chunk]:
         """Parts with the columns that are `held`, and NaN wherever a row is incomplete."""
@@ -112,6 +112,7 @@ class ModelColumns:
     def _prepare(self, chunk: Chunk) -> Chunk:
         variables, rows = self._variables(chunk), chunk.size
         (columns, offset), gaps = self.formula.apply_around_gaps(variables, rows)
+        columns = uncoded(columns)
         if self.offset:
             offset = as_floats("offset", chunk.numbers[self.offset]) + (
                 offset if offset.size else 0

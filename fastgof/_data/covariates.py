@@ -10,11 +10,50 @@ from numpy.typing import NDArray
 from fastgof._data.columns import as_column, as_numbers, is_factor, is_pandas, to_numpy
 from fastgof._data.limits import MAX_COLUMNS
 from fastgof._errors import InputError, Row
-from fastgof._kernels.jit import Floats, Matrix
+from fastgof._kernels.jit import Floats, Ints, Matrix
 from fastgof._kernels.scan import transpose
 from fastgof._kernels.threads import chunks, run
+from fastgof._resources import usable_memory
 
 _CHUNK_CELLS = 1 << 17  # small enough to be summarised while still in cache
+
+
+class Coded(NamedTuple):
+    """A factor's columns of 0 and 1, as the position of each row's 1; -1 for the `reference`."""
+
+    names: tuple[str, ...]
+    codes: NDArray[np.integer[Any]]
+    reference: str
+    after: int = 0  # how many plain columns come before it
+
+    def columns(self) -> dict[str, NDArray[np.bool_]]:
+        return {name: self.codes == code for code, name in enumerate(self.names)}
+
+
+def names_of(columns: Mapping[str, Any]) -> tuple[str, ...]:
+    """Of the coefficients, from a formula's columns, some of which may be `Coded`."""
+    each = (
+        values.names if isinstance(values, Coded) else [name] for name, values in columns.items()
+    )
+    return tuple(name for names in each for name in names)
+
+
+def uncoded(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """A column for each level."""
+    if coded := [values for values in columns.values() if isinstance(values, Coded)]:
+        width, rows = len(names_of(columns)), coded[0].codes.size
+        if width > MAX_COLUMNS or 9 * width * rows > usable_memory() // 2:
+            raise InputError(
+                f"this needs a column for each level of a factor, and {width:,} columns of "
+                f"{rows:,} rows are over the limit: {MAX_COLUMNS:,} columns, or half the memory. "
+                "Merge levels. A plain fit, its predictions and Wald intervals, assess and the "
+                "functions that take (y, p) need no such columns",
+                code="memory",
+            )
+    found: dict[str, Any] = {}
+    for name, values in columns.items():
+        found |= values.columns() if isinstance(values, Coded) else {name: values}
+    return found
 
 
 class Covariates(NamedTuple):
@@ -22,6 +61,29 @@ class Covariates(NamedTuple):
     columns: Matrix  # our own copy, so that a model does not change when the user's table does
     low: Floats  # each column's range; NaN where it has a missing value
     high: Floats
+    coded: tuple[Coded, ...] = ()  # which are not among the above
+
+    def _in_order(self) -> dict[str, Any]:
+        items: list[tuple[str, Any]] = list(zip(self.names, self.columns, strict=True))
+        for factor in self.coded[::-1]:
+            items.insert(factor.after, (factor.names[0], factor))
+        return dict(items)
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return names_of(self._in_order()) if self.coded else self.names
+
+    def places(self) -> tuple[Ints, list[Ints]]:
+        """Among the `terms`: those of the plain columns, and those of each factor's levels."""
+        plain, levels, before = np.arange(len(self.names)), [], 0
+        for factor in self.coded:
+            levels.append(factor.after + before + np.arange(len(factor.names)))
+            plain[factor.after :] += len(factor.names)
+            before += len(factor.names)
+        return plain, levels
+
+    def expanded(self) -> "Covariates":
+        return read_covariates(self._in_order(), self.columns.shape[1], None)
 
 
 def named_columns(table: Any) -> dict[str, Any] | None:
@@ -63,9 +125,18 @@ def column_named(columns: Mapping[Any, Any], name: str) -> Any:
     return columns[name]
 
 
-def read_covariates(X: Any, rows: int, threads: int | None) -> Covariates:
-    """Copy a matrix, a frame, a dict of columns or one column. None gives no columns."""
-    named = {} if X is None else named_columns(X)
+def read_covariates(X: Any, rows: int, threads: int | None, *, coded: bool = False) -> Covariates:
+    """Copy a matrix, a frame, a dict of columns or one column. None gives no columns.
+
+    A formula's large factors become columns too, unless they may stay `coded`.
+    """
+    named, factors = {} if X is None else named_columns(X), list[Coded]()
+    if named and coded:
+        for at, (name, values) in enumerate(list(named.items())):
+            if isinstance(values, Coded):
+                factors.append(named.pop(name)._replace(after=at - len(factors)))
+    elif named:
+        named = uncoded(named)
     source: NDArray[Any] | list[NDArray[Any]]
     if hasattr(type(X), "toarray"):
         raise ValueError("X is sparse, and the fit needs it dense: pass X.toarray()")
@@ -94,7 +165,9 @@ def read_covariates(X: Any, rows: int, threads: int | None) -> Covariates:
 
     size = _CHUNK_CELLS // 2 if isinstance(source, list) else _CHUNK_CELLS // len(names or "1")
     lows, highs = zip(*run(copy, chunks(rows, size), threads), strict=True)
-    return Covariates(names, columns, np.minimum.reduce(lows), np.maximum.reduce(highs))
+    return Covariates(
+        names, columns, np.minimum.reduce(lows), np.maximum.reduce(highs), tuple(factors)
+    )
 
 
 def check_width(columns: int, suspect: str = "is X transposed?") -> None:

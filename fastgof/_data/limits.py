@@ -2,6 +2,7 @@
 
 MAX_GROUPS = 100_000
 MAX_COLUMNS = 2_000
+MAX_LEVELS = 20_000  # of a model's largest factor, which is not held as columns
 MAX_CLASSES = 1_000
 MAX_TESTED_CLASSES = 30
 MAX_CELLS = 2_000  # groups times classes

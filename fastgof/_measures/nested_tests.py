@@ -178,7 +178,7 @@ class LikelihoodRatio(_Nested):
     label = "likelihood-ratio test"
 
     def statistic(self, fits: Fits, reduced: _Reduced) -> Floats:
-        return 2 * (fits.solutions.loglik - reduced.solutions.loglik)
+        return 2 * (fits.loglik - reduced.solutions.loglik)
 
 
 class Score(_Nested):

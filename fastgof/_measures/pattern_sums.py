@@ -50,7 +50,7 @@ def _count_gaps(blocks: SortedRows) -> Matrix:
 @once
 def pattern_sums(stack: Stack) -> PatternSums:
     if stack.fits:
-        return sums_over_rows(stack.fits.patterns())
+        return sums_over_rows(stack.fits.cells())
     return PatternSums(*stack.in_order(_of_run, _Run, _Run.then)[_ENDS:])
 
 
@@ -62,7 +62,7 @@ def sums_over_rows(patterns: Fits) -> PatternSums:
 
 def patterns_of(stack: Stack) -> Fits:
     """A row for each covariate pattern or, with no model, for each distinct score."""
-    patterns: Fits = stack.fits.patterns() if stack.fits else patterns_of_scores(stack)
+    patterns: Fits = stack.fits.cells() if stack.fits else patterns_of_scores(stack)
     return patterns
 
 

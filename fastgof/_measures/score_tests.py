@@ -31,7 +31,7 @@ class Extended:
     """A stack's fits with `count` extra columns, and the score test of those."""
 
     def __init__(self, fits: Fits, kind: Extra, count: int) -> None:
-        check_width(fits.rank + count)
+        check_width(fits.rank + count, "use hosmer_lemeshow, which adds none")
         self.fits, self.kind = fits, int(kind)
         self.start = np.zeros((fits.count, fits.rank + count))
         self.start[:, : fits.rank] = fits.beta

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import betaln
@@ -53,44 +53,51 @@ class Estimates(Result):
     _given_root: Matrix | None = None  # of the `covariance` that it chose
     _independent: bool = True  # whether that covariance takes the subjects to be independent
 
+    _holds_columns: ClassVar[bool] = True  # whether `_problem` costs nothing to ask for
+
+    @property
+    def _outline(self) -> Problem:
+        """`_problem`, or as much of it as a model that does not hold its columns has at hand."""
+        return self._problem
+
     @property
     def formula(self) -> str | None:
         return self._formula.text if self._formula else None
 
     @property
     def link(self) -> str:
-        return LINK_NAMES[self._problem.link]
+        return LINK_NAMES[self._outline.link]
 
     @property
     def n(self) -> int:
-        return int(self._problem.totals[0])
+        return int(self._fits.totals()[0].item())
 
     @property
     def events(self) -> int:
-        return int(self._problem.totals[1])
+        return int(self._fits.totals()[1].item())
 
     @property
     def rank(self) -> int:
-        return self._problem.rank
+        return int(self._fits.rank)
 
     @cached_property
     def _to_terms(self) -> Matrix:
         """Maps working coefficients to `coef`."""
-        mapping = self._problem.to_terms()
+        mapping = self._outline.to_terms()
         estimated = np.zeros(mapping.shape[1], np.bool_)
-        estimated[own_columns(self._problem.basis)] = True
+        estimated[own_columns(self._outline.basis)] = True
         mapping[:, ~estimated] = np.nan
         return mapping if self.intercept else mapping[:, 1:]
 
     @cached_property
     def coef(self) -> Floats:
-        return _frozen(self._solution.beta @ self._to_terms)
+        return frozen(self._solution.beta @ self._to_terms)
 
     @cached_property
     def cov(self) -> Matrix:
         root = self._covariance_root @ self._to_terms
         with np.errstate(over="ignore", invalid="ignore"):  # `se` copes with any scale
-            return _frozen(root.T @ root)
+            return frozen(root.T @ root)
 
     @cached_property
     def _covariance_root(self) -> Matrix:
@@ -112,17 +119,17 @@ class Estimates(Result):
 
     @cached_property
     def linear_predictor(self) -> Floats:
-        return _frozen(self._problem.linear_predictor(self._solution.beta))
+        return frozen(self._problem.linear_predictor(self._solution.beta))
 
     @cached_property
     def fitted(self) -> Floats:
-        return _frozen(
-            probabilities(self.linear_predictor, self._problem.threads, self._problem.link)
+        return frozen(
+            probabilities(self.linear_predictor, self._outline.threads, self._outline.link)
         )
 
     @property
     def loglik(self) -> float:
-        return self._solution.loglik
+        return float(self._fits.loglik[0])
 
     @cached_property
     def loglik_null(self) -> float:
@@ -137,10 +144,10 @@ class Estimates(Result):
 
     @property
     def loglik_binomial(self) -> float:
-        if self._problem.y.size:
+        if self._outline.y.size:
             return self.loglik
         repeats = 1.0 if self._repeats is None else self._repeats
-        events, trials = self._problem.counts / np.maximum(repeats, 1)
+        events, trials = self._outline.counts / np.maximum(repeats, 1)
         ways = -np.log1p(trials) - betaln(events + 1, trials - events + 1)
         return self.loglik + float((repeats * ways).sum())
 
@@ -162,7 +169,7 @@ class Estimates(Result):
 
     @cached_property
     def _loglik_saturated(self) -> float:
-        return 0.0 if self._problem.y.size else float(own_rate_loglik(*self._problem.counts).sum())
+        return 0.0 if self._outline.y.size else float(own_rate_loglik(*self._outline.counts).sum())
 
     @cached_property
     def _variables(self) -> Mapping[str, Seen]:
@@ -211,12 +218,12 @@ class Estimates(Result):
 
     def _checked_rows(self, threads: int | None) -> CheckedRows:
         """The outcomes with the fitted probabilities."""
-        y, (events, trials) = self._problem.y, self._problem.counts
+        y, (events, trials) = self._outline.y, self._outline.counts
         outcomes = Outcomes(y, NO_FLOATS, events, trials, self._kept, self.dropped, self._index)
         if y.size:
             outcomes.weights, outcomes.events, outcomes.trials = trials, NO_FLOATS, NO_FLOATS
         return CheckedRows(
-            outcomes, self.fitted, "the model's fitted", threads or self._problem.threads
+            outcomes, self.fitted, "the model's fitted", threads or self._outline.threads
         )
 
 
@@ -233,7 +240,7 @@ def probabilities(eta: Floats, threads: int | None, link: int = LOGIT) -> Floats
     return p
 
 
-def _frozen(array: np.ndarray) -> np.ndarray:
+def frozen(array: np.ndarray) -> np.ndarray:
     """Cached arrays are read-only, since later tests of the model rest on them."""
     array.flags.writeable = False
     return array

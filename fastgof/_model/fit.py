@@ -7,6 +7,7 @@ import numpy as np
 
 from fastgof._data.outcomes import refuse_plain_weights
 from fastgof._errors import InputError, Option
+from fastgof._model.coded import fit_coded
 from fastgof._model.conditioning import independent
 from fastgof._model.firth import FIRTH, solve_firth
 from fastgof._model.fitted import LogisticFit
@@ -110,7 +111,10 @@ def fit(
         event=event,
         missing=missing,
         threads=threads,
+        coded=not firth,
     )
+    if unfitted.covariates.coded:
+        return fit_coded(unfitted)
     # A factor of many small levels would take a long, wide fit to fail. This costs next to nothing.
     names, wide = unfitted.covariates.names, unfitted.problem.rank >= WIDE and not firth
     if wide and (alone := separating_alone(unfitted.problem, unfitted.fields["intercept"])):

@@ -53,6 +53,10 @@ class Fits:
     def link(self) -> int:
         return self.outline.link
 
+    @property
+    def loglik(self) -> Floats:
+        return self.solutions.loglik
+
     def varied(self, outline: Problem) -> "Fits":
         """The same rows under a changed `outline`."""
         return self.on(outline)
@@ -107,6 +111,10 @@ class Fits:
         """The same fits, with a row for each covariate pattern."""
         first_rows, problem = self.pooled()
         return self.on(problem, first_rows.searchsorted(self.bounds))
+
+    def cells(self) -> "Fits":
+        """The `patterns`, for a use that reads only their counts and probabilities."""
+        return self.patterns()
 
     def on(self, problem: Problem, bounds: Ints | None = None) -> "Fits":
         """These coefficients with other rows or outcomes."""

@@ -1,7 +1,8 @@
 """A fitted logistic model: its predictions, intervals and printed page."""
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from fastgof._model.firth import FIRTH
 from fastgof._model.layout import odds_ratio_rows
 from fastgof._model.links import LINKS, require_logit
 from fastgof._model.prediction import contrast_rows, new_rows
-from fastgof._model.problem import Problem
 from fastgof._model.profile import profile_deviance, profile_reach
 from fastgof._results import Estimate, data_frame, float_frame, plain, result, text_table
 
@@ -96,10 +96,10 @@ class LogisticFit(Estimates):
         """
         if data is None and offset is not None:
             raise InputError(Option("offset"), " goes with new data; pass that too")
-        rows = self._problem if data is None else new_rows(self, data, offset)
+        (eta, errors), rows = self._predictors(data, offset), self._outline
         if not interval:
-            return probabilities(rows.log_odds(self._solution.beta), rows.threads)
-        (eta, se), z = self._log_odds(rows), normal_quantile(confidence_level)
+            return probabilities(eta, rows.threads, rows.link)
+        se, z = errors(), normal_quantile(confidence_level)
         lines = np.stack([eta, eta - z * se, eta + z * se, eta, se])
         lines[:3] = probabilities(lines[:3].ravel(), rows.threads, rows.link).reshape(3, -1)
         scale = "linear_predictor" if rows.link else "log_odds"
@@ -114,7 +114,9 @@ class LogisticFit(Estimates):
         >>> model.confidence_intervals(method="profile").loc["dose"].round(2).tolist()
         [0.74, 0.15, 1.44]
         """
-        low, high = self._limits(self.coef, self.se, self._to_terms, method, confidence_level)
+        low, high = self._limits(
+            self.coef, self.se, lambda: self._to_terms, method, confidence_level
+        )
         columns = {"coef": self.coef, "low": low, "high": high}
         return data_frame(columns, list(self.terms)).rename_axis("term")
 
@@ -140,13 +142,13 @@ class LogisticFit(Estimates):
         lines[0] = list(rows.values())
         estimated = np.isinf(lines[0])
         at = [places[name] for name, value in rows.items() if value == math.inf]
-        coef, terms = self.coef[at], self._to_terms[:, at]
+        coef, terms = self.coef[at], functools.cache(lambda: self._to_terms[:, at])
         limits = self._limits(coef, self.se[at], terms, method, confidence_level)
         pvalues = self._coefficients()["pvalue"][at]
-        best = self._maximum or self._solution
         for j in np.flatnonzero(pvalues >= 0) if method == "profile" else ():
-            deviance = profile_deviance(self._problem, best, terms[:, j], self.penalty == FIRTH)
-            pvalues[j] = chdtrc(1, deviance(-float(best.beta @ terms[:, j])))
+            best, term = self._maximum or self._solution, terms()[:, j]
+            deviance = profile_deviance(self._problem, best, term, self.penalty == FIRTH)
+            pvalues[j] = chdtrc(1, deviance(-float(best.beta @ term)))
         lines[:, estimated] = coef, *limits, pvalues
         with np.errstate(over="ignore"):
             lines[:3] = np.exp(lines[:3])
@@ -186,9 +188,7 @@ class LogisticFit(Estimates):
         5.444 (95% CI 1.408 to 21.05)
         """
         self._require_odds_ratios()
-        rows = contrast_rows(self, first, second, at or {})
-        eta, se = self._log_odds(rows)
-        terms = rows.working_columns(slice(None))
+        eta, se, terms = self._contrasts(first, second, at or {})
         limits = self._limits(eta, se, terms, method, confidence_level)
         with np.errstate(over="ignore"):
             ratio, low, high = np.exp([eta, *limits])
@@ -207,34 +207,45 @@ class LogisticFit(Estimates):
         )
 
     def _require_odds_ratios(self) -> None:
-        require_logit(self._problem.link, "an odds ratio", "confidence_intervals or predict")
+        require_logit(self._outline.link, "an odds ratio", "confidence_intervals or predict")
 
-    def _log_odds(self, rows: Problem) -> tuple[Floats, Floats]:
-        """Estimates and their standard errors."""
-        return rows.linear_predictor(self._solution.beta), np.sqrt(
-            rows.variances(self._covariance_root)
-        )
+    def _predictors(self, data: Any, offset: Any) -> tuple[Floats, Callable[[], Floats]]:
+        """Each row's linear predictor, and what gives their standard errors."""
+        rows = self._problem if data is None else new_rows(self, data, offset)
+        eta = rows.linear_predictor(self._solution.beta)
+        return eta, lambda: np.sqrt(rows.variances(self._covariance_root))
+
+    def _contrasts(
+        self, first: Mapping[str, Any], second: Mapping[str, Any], at: Mapping[str, Any]
+    ) -> tuple[Floats, Floats, Callable[[], Matrix]]:
+        """Log odds ratios, their standard errors, and their `terms` for `_limits`."""
+        rows = contrast_rows(self, first, second, at)
+        se = np.sqrt(rows.variances(self._covariance_root))
+        return rows.log_odds(self._solution.beta), se, lambda: rows.working_columns(slice(None))
 
     def _limits(
-        self, values: Floats, se: Floats, terms: Matrix, method: str, level: float
+        self, values: Floats, se: Floats, terms: Callable[[], Matrix], method: str, level: float
     ) -> Matrix:
-        """Low and high limits of `values`, which vary as `beta @ terms` does."""
+        """Low and high limits of `values`, which vary as `beta @ terms()` does."""
         check_choice("method", method, ("wald", "profile"))
         sides = normal_quantile(level) * np.array([-1, 1])
         reaches = np.outer(sides, se)
         for j in np.flatnonzero(se > 0) if method == "profile" else ():
             self._require_independent("a profile interval")
-            best = self._maximum or self._solution
-            search = self._problem, best, terms[:, j], self.penalty == FIRTH
+            best, term = self._maximum or self._solution, terms()[:, j]
+            search = self._problem, best, term, self.penalty == FIRTH
             reaches[:, j] = [profile_reach(*search, z) for z in sides]
-            reaches[:, j] += (best.beta - self._solution.beta) @ terms[:, j]
+            reaches[:, j] += (best.beta - self._solution.beta) @ term
         return np.asarray(values + reaches)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the values for each row, as plain Python."""
+        return super().to_dict() | {name: plain(getattr(self, name)) for name in self._listed}
+
+    @property
+    def _listed(self) -> list[str]:
         names = "formula link n events rank coef se cov aliased loglik loglik_null aic bic deviance"
-        derived = {name: plain(getattr(self, name)) for name in [*names.split(), "null_deviance"]}
-        return super().to_dict() | derived
+        return [*names.split(), "null_deviance"]
 
     def table_cells(self) -> dict[str, list[str]]:
         """The coefficient table as columns of text."""
@@ -265,7 +276,7 @@ class LogisticFit(Estimates):
         return lines
 
     def __str__(self) -> str:
-        title = f"{LINKS[self._problem.link].title} model" + (
+        title = f"{LINKS[self._outline.link].title} model" + (
             f": {self.formula}" if self.formula else ""
         )
         subjects = subjects_text(self.n, self.events, self.dropped)

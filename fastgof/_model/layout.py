@@ -11,7 +11,7 @@ from scipy.linalg import null_space
 from fastgof._data.formula.terms import TermColumns
 from fastgof._kernels.jit import Matrix
 from fastgof._model.estimates import Estimates
-from fastgof._model.prediction import contrast_rows
+from fastgof._model.prediction import contrast_sides
 from fastgof._model.spanning import embedding
 
 _BASIS = re.compile(r"(bs|ns|cr|cc|cs|te|poly)\(")
@@ -38,7 +38,7 @@ def curved_variables(model: Estimates) -> list[str]:
         is_number = not seen.is_factor and isinstance(seen.values[0], int | float)
         if is_number and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w(=])", curves):
             with suppress(ValueError):  # it interacts, or the formula cannot take new values
-                contrast_rows(model, {name: seen.values}, {name: seen.values[0]}, {})
+                contrast_sides(model, {name: seen.values}, {name: seen.values[0]}, {}, coded=True)
                 found.append(name)
     return found
 

@@ -25,6 +25,15 @@ from fastgof._model.problem import Problem
 
 def new_rows(model: Estimates, data: Any, offset: Any) -> Problem:
     """The model's `Problem` with other covariates. Its outcomes no longer apply."""
+    covariates, shift = new_covariates(model, data, offset)
+    rows = replace(model._outline, columns=covariates.columns, offset=shift)
+    _check_estimable(model, rows, 1.0)
+    return rows
+
+
+def new_covariates(
+    model: Estimates, data: Any, offset: Any, *, coded: bool = False
+) -> tuple[Covariates, Floats]:
     data = _broadcast(data) if isinstance(data, dict) else data
     offset = model._offset_source if offset is None else offset
     if isinstance(offset, str):
@@ -35,19 +44,34 @@ def new_rows(model: Estimates, data: Any, offset: Any) -> Problem:
                 " for the new data",
             )
         offset = column_named(table_columns(data), offset)
-    covariates, shift = _read(model, data, offset)
+    covariates, shift = _read(model, data, offset, coded)
     if offset is not None:
         shift = as_floats("offset", offset) + (shift if shift.size else 0.0)
     check_finite(covariates, shift, int)
-    rows = replace(model._problem, columns=covariates.columns, offset=shift)
-    _check_estimable(model, rows, 1.0)
-    return rows
+    return covariates, shift
 
 
 def contrast_rows(
     model: Estimates, first: Mapping[str, Any], second: Mapping[str, Any], at: Mapping[str, Any]
 ) -> Problem:
     """Rows whose log-odds are the log odds ratios of `first` against `second`."""
+    (a, a_offset), (b, b_offset) = contrast_sides(model, first, second, at)
+    basis = model._outline.basis.copy()
+    basis[:, 0] = 0
+    changes = {"columns": a.columns - b.columns, "centre": 0 * model._outline.centre}
+    rows = replace(model._outline, basis=basis, offset=a_offset - b_offset, **changes)  # type: ignore[arg-type]
+    _check_estimable(model, rows, 0.0)
+    return rows
+
+
+def contrast_sides(
+    model: Estimates,
+    first: Mapping[str, Any],
+    second: Mapping[str, Any],
+    at: Mapping[str, Any],
+    *,
+    coded: bool = False,
+) -> list[tuple[Covariates, Floats]]:
     typical = {name: seen.values[0] for name, seen in model._variables.items()}
     for name in [*first, *second, *at]:
         column_named(typical, name)
@@ -56,20 +80,15 @@ def contrast_rows(
     _check_complete(model, set(first), set(at))
     size = max(np.size(value) for side in (first, second, at) for value in side.values())
     sides = [
-        _read(model, _broadcast({**typical, **at, **side}, size), None) for side in (first, second)
+        _read(model, _broadcast({**typical, **at, **side}, size), None, coded)
+        for side in (first, second)
     ]
     for covariates, offset in sides:
         check_finite(covariates, offset, int)
-    (a, a_offset), (b, b_offset) = sides
-    basis = model._problem.basis.copy()
-    basis[:, 0] = 0
-    changes = {"columns": a.columns - b.columns, "centre": 0 * model._problem.centre}
-    rows = replace(model._problem, basis=basis, offset=a_offset - b_offset, **changes)  # type: ignore[arg-type]
-    _check_estimable(model, rows, 0.0)
-    return rows
+    return sides
 
 
-def _read(model: Estimates, data: Any, offset: Any) -> tuple[Covariates, Floats]:
+def _read(model: Estimates, data: Any, offset: Any, coded: bool) -> tuple[Covariates, Floats]:
     """The covariates, and the offset that the formula holds, if it holds one."""
     names, formula, shift = model.terms[model.intercept :], model._formula, NO_FLOATS
     data = model._encoder.encode(data) if model._encoder else data
@@ -86,8 +105,8 @@ def _read(model: Estimates, data: Any, offset: Any) -> tuple[Covariates, Floats]
     rows = len(next(iter(columns.values())))
     if formula:
         data, shift = formula.apply(formula.used(columns), rows)
-    covariates = read_covariates(data, rows, model._problem.threads)
-    if len(covariates.names) != len(names):
+    covariates = read_covariates(data, rows, model._outline.threads, coded=coded)
+    if len(covariates.terms) != len(names):
         raise ValueError(f"the model has {len(names)} columns but X has {len(covariates.names)}")
     return covariates, shift
 

@@ -28,7 +28,16 @@ class SeparationError(InputError):
     ('dose',)
     """
 
-    def __init__(self, terms: tuple[str, ...]) -> None:
+    def __init__(self, terms: tuple[str, ...], of_levels: bool = False) -> None:
+        self.terms, self._of_levels = terms, of_levels
+        if of_levels:
+            count = "a level has" if len(terms) == 1 else f"{len(terms):,} levels have"
+            super().__init__(
+                f"separation: {count} only one outcome, and so no finite estimate: "
+                f"{listed(terms, 3)}. Merge or drop them; the error's `terms` lists them all",
+                code="separation",
+            )
+            return
         super().__init__(
             "separation: the outcome is predicted perfectly, for some or all rows, by "
             f"{listed(terms)}, so there is no finite estimate; pass ",
@@ -36,10 +45,9 @@ class SeparationError(InputError):
             ", or drop or merge those terms",
             code="separation",
         )
-        self.terms = terms
 
-    def __reduce__(self) -> tuple[type, tuple[tuple[str, ...]]]:
-        return type(self), (self.terms,)
+    def __reduce__(self) -> tuple[type, tuple[tuple[str, ...], bool]]:
+        return type(self), (self.terms, self._of_levels)
 
 
 def separating_alone(problem: Problem, intercept: bool) -> list[int]:

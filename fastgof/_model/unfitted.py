@@ -46,15 +46,18 @@ def read_model(
     event: Any = None,
     missing: str = "raise",
     threads: int | None = None,
+    coded: bool = False,
 ) -> UnfittedModel:
-    """The arguments are those of `fit`."""
+    """The arguments are those of `fit`. If `coded`, the problem leaves out any large factors."""
     thread_count(threads)
     number = link_number(link)
     extras = {"trials": trials, "frequencies": frequencies, "offset": offset}
     options = {"event": event, "missing": missing, "threads": threads}
     formula, named = None, None
     if isinstance(y, str | Formula):
-        formula, outcomes, covariates, shift = _from_formula(y, X, intercept, extras, options)
+        formula, outcomes, covariates, shift = _from_formula(
+            y, X, intercept, extras, options, coded
+        )
         intercept = formula.intercept
     elif isinstance(X, str):
         raise ValueError("the formula comes first: fit(formula, data)")
@@ -70,7 +73,7 @@ def read_model(
     )
     check_both_outcomes(*problem.totals)
     fields = {
-        "terms": ("Intercept",) * bool(intercept) + covariates.names,
+        "terms": ("Intercept",) * bool(intercept) + covariates.terms,
         "intercept": bool(intercept),
         "dropped": outcomes.dropped,
         "_formula": formula,
@@ -106,6 +109,7 @@ def _from_formula(
     intercept: bool,
     extras: dict[str, Any],
     options: dict[str, Any],
+    coded: bool,
 ) -> tuple[Formula, Outcomes, Covariates, Floats]:
     columns = table_columns(data)
     taken = [value for value in extras.values() if isinstance(value, str)]
@@ -120,7 +124,7 @@ def _from_formula(
     rows = len(y) - outcomes.dropped
     if inline_offset.size:
         offset = offset + inline_offset if offset.size else inline_offset
-    return formula, outcomes, read_covariates(terms, rows, options["threads"]), offset
+    return formula, outcomes, read_covariates(terms, rows, options["threads"], coded=coded), offset
 
 
 def _read_response(

@@ -81,7 +81,7 @@ def _model(report: Assessment, model: LogisticFit) -> Section:
                 plots.append(Plot(caption, draw, forest_height(len(table))))
             for name in curved_variables(model):
                 plots.append(Plot(caption, partial(plot.odds_ratios, model, x=name)))
-    if not model.penalty and model._patterns.problem.rows > model.rank:
+    if model._holds_columns and not model.penalty and model._patterns.problem.rows > model.rank:
         caption = "Influence of each covariate pattern. Larger points move the coefficients more."
         plots.append(Plot(caption, partial(plot.influence, model)))
     return Section(

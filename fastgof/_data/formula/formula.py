@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgof._data.columns import NO_FLOATS, Mask, as_floats
-from fastgof._data.covariates import check_width, column_named
+from fastgof._data.covariates import check_width, column_named, names_of
+from fastgof._data.formula.large_factors import large_factors, stand_in, with_codes
 from fastgof._data.formula.syntax import WORD, values_named
 from fastgof._data.formula.terms import (
     Factor,
@@ -37,6 +38,7 @@ from fastgof._data.formula.variables import (
     take,
     with_levels,
 )
+from fastgof._data.limits import MAX_LEVELS
 from fastgof._data.outcomes import Outcomes
 from fastgof._errors import InputError, Option, Row
 from fastgof._kernels.jit import Floats
@@ -165,13 +167,21 @@ class Formula:
                 levels[factor] = values[factor].cat.categories.tolist()
                 _check_not_identifier(factor, len(levels[factor]), counts.sum() or rows)
         widths = {factor: max(1, len(labels) - 1) for factor, labels in levels.items()}
+        if large := large_factors(self.terms, levels, values):
+            largest = max(large, key=widths.__getitem__)
+            if widths[largest] >= MAX_LEVELS:
+                raise ValueError(
+                    f"{_label(largest)} has {len(levels[largest]):,} levels and the limit is "
+                    f"{MAX_LEVELS:,}; is it an identifier?"
+                )
+            widths[largest] = 0
         if widths:
             width = sum(math.prod(widths.get(f, 1) for f in term) for term in self.terms if term)
             check_width(width, f"is {_label(max(widths, key=widths.__getitem__))} an identifier?")
         seen = {name: Seen.of(kept(v), counted) for name, v in evaluated.variables.items()}
         fitted = replace(self, seen=seen, levels=levels, memory=evaluated.memory)
-        columns, spec = fitted._columns(values, rows)
-        return replace(fitted, layout=layout_in(spec)), columns
+        columns, layout = fitted._columns(values, rows)
+        return replace(fitted, layout=layout), columns
 
     def apply(self, used: Mapping[str, Any], rows: int) -> Columns:
         """The fitted formula's columns for new rows."""
@@ -197,7 +207,9 @@ class Formula:
             values[factor] = each_column(values[factor], partial(in_levels_or_first, levels=levels))
         return self._columns(values, rows)[0], gaps
 
-    def _columns(self, values: Mapping[Factor, Any], rows: int) -> tuple[Columns, Any]:
+    def _columns(
+        self, values: Mapping[Factor, Any], rows: int
+    ) -> tuple[Columns, tuple[TermColumns, ...]]:
         offsets = [as_floats("an offset", values[factor]) for factor in self.offsets]
         by_name = {
             factor.name: column
@@ -206,13 +218,14 @@ class Formula:
             for factor, column in values.items()
             if not factor.is_offset
         }
+        large = {f.name: values[f] for f in large_factors(self.terms, self.levels, values)}
         with _explained(f"cannot use the formula {self.text!r:.200}"):
-            matrix = encode(self.terms, by_name, rows)
-            if len(matrix.columns) < len(matrix.model_spec.column_names):
+            matrix = encode(self.terms, by_name | {name: stand_in(rows) for name in large}, rows)
+            columns = {name: column.to_numpy() for name, column in matrix.items()}
+            columns, layout = with_codes(columns, layout_in(matrix.model_spec), large)
+            if len(set(names_of(columns))) < sum(len(term.columns) for term in layout):
                 raise ValueError("two of its coefficients would have one name; rename a column")
-        columns = {name: column.to_numpy() for name, column in matrix.items()}
-        columns.pop("Intercept", None)
-        return (columns, np.sum(offsets, axis=0) if offsets else NO_FLOATS), matrix.model_spec
+        return (columns, np.sum(offsets, axis=0) if offsets else NO_FLOATS), layout
 
     def factors_in(self, variables: Mapping[str, Any]) -> set[str]:
         """The variables that are only ever used as factors, which are quicker as codes."""

@@ -1,0 +1,16 @@
+from glum import GeneralizedLinearRegressor
+
+NAME = "glum"
+
+
+def fit_factor(case):
+    """From a categorical column, which glum also keeps as codes, with plain standard errors."""
+    data = case.with_factor
+    y, X = data["y"].to_numpy(), data.drop(columns="y")
+
+    def job():
+        model = GeneralizedLinearRegressor(family="binomial", alpha=0, drop_first=True).fit(X, y)
+        errors = model.std_errors(X, y, robust=False, dispersion=1)
+        return errors[1 : case.columns + 1], model.coef_[: case.columns]
+
+    return lambda: job()[1]
