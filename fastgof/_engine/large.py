@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastgof._data.checked_rows import CheckedRows
-from fastgof._engine.groups import group_shards
+from fastgof._engine.groups import Groups, group_shards
 from fastgof._engine.ordering import Blocks, Places, order, place, summarise_in_order
 from fastgof._engine.ranks import Ranking, rank, wins_of
 from fastgof._engine.shards import Shard, Shards, SlicedShards, columns_of, size_of
 from fastgof._engine.stack import SmallStack, Stack, merged, once
 from fastgof._errors import InputError, Option
 from fastgof._kernels.jit import Floats, Ints, Matrix
-from fastgof._kernels.rules import VARIANCE, OutTables
+from fastgof._kernels.rules import VARIANCE, OutTables, R, find_cuts
 from fastgof._kernels.scan import Totals
 from fastgof._kernels.sort import sort_samples
 from fastgof._kernels.stacks import SortedRows
@@ -31,6 +31,23 @@ def stack_of(sample: CheckedRows) -> Stack:
     if sample.y.size > SMALL_ROWS:
         return LargeStack(sample)
     return _OneSmall(sample)
+
+
+def deciles(sample: CheckedRows) -> Floats:
+    """R's default quantiles, of any scores that are not negative. A large sample needs no sort."""
+    if (size := sample.y.size) <= SMALL_ROWS:
+        scores, _, trials = order(sample)
+    else:
+        unused = Groups.room_for(*[np.array([10])] * 3).out
+        scores, _, trials = group_shards(
+            _sliced(sample), size, 2 * size, (10, R), unused, bool, sample.threads
+        )
+    return find_cuts(scores, trials, 10, R)[1]
+
+
+def _sliced(sample: CheckedRows) -> Shards:
+    rows: Shard = {"y": sample.y, "weights": sample.weights, "p": sample.scores}
+    return SlicedShards(rows, sample.threads, sample.y.size)
 
 
 class _OneSmall(SmallStack):
@@ -98,10 +115,8 @@ class LargeStack(Stack):
             sample.check_range()
             super()._group(counts, rule, out)
             return
-        rows: Shard = {"y": sample.y, "weights": sample.weights, "p": sample.scores}
-        shards, threads = SlicedShards(rows, sample.threads, size), sample.threads
         self.outline = group_shards(
-            shards, size, 2 * size, (groups, rule), out, sample.check_range, threads
+            _sliced(sample), size, 2 * size, (groups, rule), out, sample.check_range, sample.threads
         )
 
 

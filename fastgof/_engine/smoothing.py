@@ -46,11 +46,11 @@ def _layout(ranking: Ranking) -> tuple[Floats, Floats]:
 
     def thinned(firsts: Floats) -> tuple[Floats, Floats]:
         ranks = np.unique(np.r_[1, firsts, firsts + window, n].clip(min(1, n), n))
-        return _scores_at(ranking, ranks), ranks
+        return _scores_at(ranking, ranks), np.diff(ranks, prepend=0)
 
-    scores, ranks = thinned(np.arange(0.0, n - window + 2, stride))
+    scores, trials = thinned(np.arange(0.0, n - window + 2, stride))
     anchors = _anchors(ranking, scores[-1] - scores[0])
-    reaches, firsts = lowess.reaches_of(scores, ranks, anchors)
+    reaches, firsts = lowess.reaches_of(scores, trials, anchors)
     while stride > 1:
         wide, stride = stride, math.ceil(2 * stride * anchors.size / _RANKS_AT_ONCE)
         near = firsts[:, None] + np.arange(-wide - stride, wide + 2 * stride, stride)

@@ -23,6 +23,7 @@ from fastgof._kernels.sort import (
     sort_keys,
     spread,
 )
+from fastgof._kernels.stacks import SortedRows, sample_of
 
 
 @inline
@@ -124,6 +125,27 @@ def trace_roc(
         curve[1, point] /= others
         curve[2, point] /= hits
     return hits, others
+
+
+@kernel
+def thin_blocks(blocks: SortedRows, per_event: float, per_other: float) -> OutMatrix:
+    """Pool blocks into steps about 1 long on the ROC curve. A block that ends a step stands alone.
+
+    Returns a line for each pool: its lowest score, events and trials.
+    """
+    scores, events, trials = sample_of(blocks, 0)
+    pools, count, start = np.empty((scores.size, 3)), 0, 0
+    hits = size = 0.0
+    for b in range(scores.size):
+        more_hits, more = hits + events[b], size + trials[b]
+        if more_hits * per_event + (more - more_hits) * per_other < 1 and b < scores.size - 1:
+            hits, size = more_hits, more
+            continue
+        pools[count, 0], pools[count, 1], pools[count, 2] = scores[start], hits, size
+        count += start < b
+        pools[count, 0], pools[count, 1], pools[count, 2] = scores[b], events[b], trials[b]
+        count, start, hits, size = count + 1, b + 1, 0.0, 0.0
+    return pools[:count]
 
 
 @kernel

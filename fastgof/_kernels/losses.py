@@ -3,8 +3,10 @@
 import numpy as np
 
 from fastgof._kernels.elementary import log, log1p
-from fastgof._kernels.jit import Floats, inline, kernel
+from fastgof._kernels.jit import Floats, OutFloats, inline, kernel
 from fastgof._kernels.stacks import Rows, sample_of
+
+Lines = tuple[Floats, Floats, Floats]  # ascending scores, and the events and trials at each
 
 
 @inline
@@ -37,20 +39,41 @@ def total_log_losses(rows: Rows) -> Floats:
     return totals
 
 
+@inline
+def _pool_falls(blocks: Lines, out: tuple[OutFloats, OutFloats, OutFloats]) -> int:
+    """Join each block to the one before, unless its rate is higher. Returns how many that leaves.
+
+    No branch depends on the outcomes, which no processor could predict.
+    """
+    (p, events, trials), (ends, hits, sizes) = blocks, out
+    count, last_hits, last_size, pooled_hits, pooled_size = 0, -1.0, 0.0, 0.0, 0.0
+    for b in range(p.size):
+        rises = events[b] * last_size > last_hits * trials[b]
+        last_hits, last_size, stays = events[b], trials[b], 1.0 - rises
+        pooled_hits, pooled_size = stays * pooled_hits + last_hits, stays * pooled_size + last_size
+        count += rises
+        at = np.uint64(count - 1)
+        ends[at], hits[at], sizes[at] = p[b], pooled_hits, pooled_size
+    return count
+
+
 @kernel
-def isotonic(p: Floats, events: Floats, trials: Floats) -> tuple[Floats, Floats, Floats]:
+def isotonic(p: Floats, events: Floats, trials: Floats) -> Lines:
     """Pool ascending blocks until their event rates rise: each pool's last p, events and trials.
 
     Pools of neighbouring runs of blocks can be pooled again, with the same result.
     """
-    ends, hits, sizes = np.empty(p.size), np.empty(p.size), np.empty(p.size)
+    ends, hits, sizes = out = np.empty(p.size), np.empty(p.size), np.empty(p.size)
+    left = _pool_falls((p, events, trials), out)
+    for _ in range(3):
+        left = _pool_falls((ends[:left], hits[:left], sizes[:left]), out)
     count, one = np.uint64(0), np.uint64(1)
-    for b in range(p.size):
-        pooled_hits, pooled_size = events[b], trials[b]
+    for b in range(left):
+        pooled_hits, pooled_size = hits[b], sizes[b]
         while count and hits[count - one] * pooled_size >= pooled_hits * sizes[count - one]:
             count -= one
             pooled_hits += hits[count]
             pooled_size += sizes[count]
-        ends[count], hits[count], sizes[count] = p[b], pooled_hits, pooled_size
+        ends[count], hits[count], sizes[count] = ends[b], pooled_hits, pooled_size
         count += one
     return ends[: np.int64(count)], hits[: np.int64(count)], sizes[: np.int64(count)]

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from fastgof._kernels.jit import Floats, Matrix, OutFloats, OutMatrix, inline, kernel
-from fastgof._kernels.rules import score_at
+from fastgof._kernels.ranks import running_totals, score_at
 from fastgof._kernels.sort import count_below
 from fastgof._kernels.stacks import SortedRows, sample_of
 
@@ -49,43 +49,47 @@ def window_of(n: float) -> float:
 
 
 @kernel
-def reaches_of(p: Floats, through: Floats, anchors: Floats) -> tuple[Floats, Floats]:
-    """How far each anchor reaches, and the rank of the first subject in its window.
-
-    `through` holds the cumulative trials.
-    """
-    reaches, firsts, window = np.empty(anchors.size), np.empty(anchors.size), window_of(through[-1])
+def reaches_of(p: Floats, trials: Floats, anchors: Floats) -> tuple[Floats, Floats]:
+    """How far each anchor reaches, and the rank of the first subject in its window."""
+    ranked = p, trials, running_totals(trials)
+    n, reaches, firsts = ranked[2][-1], np.empty(anchors.size), np.empty(anchors.size)
+    window = window_of(n)
     for a in range(anchors.size):
-        anchor, first, last = anchors[a], 1.0, through[-1] - window + 1
+        anchor, first, last = anchors[a], 1.0, n - window + 1
         while first < last:
             middle = np.floor((first + last) / 2)
-            low, high = score_at(p, through, middle), score_at(p, through, middle + window)
+            low, high = score_at(ranked, middle), score_at(ranked, middle + window)
             first, last = (middle + 1, last) if anchor - low > high - anchor else (first, middle)
-        left = anchor - score_at(p, through, first)
-        right = score_at(p, through, first + window - 1) - anchor
+        left = anchor - score_at(ranked, first)
+        right = score_at(ranked, first + window - 1) - anchor
         reaches[a], firsts[a] = left if left > right else right, first
     return reaches, firsts
 
 
 @kernel(reorder=True)
-def _condense(run: Lines, scratch: OutMatrix, nodes: OutMatrix) -> None:
-    """Write lines of the positions, events and trials of the nodes that stand for a whole run."""
+def _condense(run: Lines, scratch: OutMatrix, nodes: OutMatrix, first: int) -> None:
+    """Write the positions, events and trials of the nodes that stand for a whole run."""
     p, events, trials = run
     t, older, newer, low, width = scratch[0], scratch[1], scratch[2], p[0], p[-1] - p[0]
+    places, hits, sizes = nodes[0, first:], nodes[1, first:], nodes[2, first:]
     for i in range(RUN):
         t[i] = 2 * (p[i] - low) / width - 1
         older[i], newer[i] = t[i], 1.0
     for node in range(NODES):
-        nodes[0, node], nodes[1, node], nodes[2, node] = low + width * _POSITIONS[node], 0.0, 0.0
-    for degree in range(NODES):
-        hits, size = 0.0, 0.0
+        places[node], hits[node], sizes[node] = low + width * _POSITIONS[node], 0.0, 0.0
+    for degree in range(0, NODES, 3):  # three at a time, to spare loads and stores
+        h0 = h1 = h2 = m0 = m1 = m2 = 0.0
         for i in range(RUN):
-            value = newer[i]
-            hits, size = hits + events[i] * value, size + trials[i] * value
-            older[i], newer[i] = value, 2 * t[i] * value - older[i]
+            c0 = newer[i]
+            c1 = 2 * t[i] * c0 - older[i]
+            c2 = 2 * t[i] * c1 - c0
+            h0, h1, h2 = h0 + events[i] * c0, h1 + events[i] * c1, h2 + events[i] * c2
+            m0, m1, m2 = m0 + trials[i] * c0, m1 + trials[i] * c1, m2 + trials[i] * c2
+            older[i], newer[i] = c2, 2 * t[i] * c2 - c1
+        to = _TO_NODES[degree:]
         for node in range(NODES):
-            nodes[1, node] += hits * _TO_NODES[degree, node]
-            nodes[2, node] += size * _TO_NODES[degree, node]
+            hits[node] += h0 * to[0, node] + h1 * to[1, node] + h2 * to[2, node]
+            sizes[node] += m0 * to[0, node] + m1 * to[1, node] + m2 * to[2, node]
 
 
 @inline
@@ -123,24 +127,33 @@ def _add_weighted(points: Lines, anchor: float, reach: float, sums: OutFloats) -
     sums[4] += y1
 
 
+@inline
+def _part(lines: Lines, start: int, stop: int) -> Lines:
+    return lines[0][start:stop], lines[1][start:stop], lines[2][start:stop]
+
+
 @kernel
 def local_sums(blocks: Lines, anchors: Floats, reaches: Floats) -> Matrix:
     """The five sums for each anchor's line. Those of different blocks add up."""
-    sums, scratch, nodes = np.zeros((anchors.size, 5)), np.empty((3, RUN)), np.empty((3, NODES))
-    condensed = nodes[0], nodes[1], nodes[2]
-    for start in range(0, blocks[0].size, RUN):
-        rows = slice(start, start + RUN)
-        run = blocks[0][rows], blocks[1][rows], blocks[2][rows]
-        is_whole = run[0].size == RUN
-        if is_whole:
-            _condense(run, scratch, nodes)
-        for a in range(anchors.size):
-            low, high, reach = run[0][0] - anchors[a], run[0][-1] - anchors[a], reaches[a]
-            near, far = (low, high) if low > 0 else (-high, -low)
-            if is_whole and near > 0.001 * reach and far <= 0.999 * reach:
-                _add_weighted(condensed, anchors[a], reach, sums[a])
-            elif near <= reach:
-                _add_weighted(run, anchors[a], reach, sums[a])
+    p, runs = blocks[0], blocks[0].size // RUN
+    sums, scratch = np.zeros((anchors.size, 5)), np.empty((3, RUN + 8))
+    nodes = np.empty((3, runs * NODES))
+    for r in range(runs):
+        _condense(_part(blocks, r * RUN, (r + 1) * RUN), scratch, nodes, r * NODES)
+    for a in range(anchors.size):
+        anchor, reach, first = anchors[a], reaches[a], 0
+        for r in range(runs + 1):
+            if r < runs:
+                low, high = p[r * RUN] - anchor, p[(r + 1) * RUN - 1] - anchor
+                near, far = (low, high) if low > 0 else (-high, -low)
+                if near > 0.001 * reach and far <= 0.999 * reach:
+                    continue
+            if first < r:  # the weight had one form all through these runs
+                smooth = _part((nodes[0], nodes[1], nodes[2]), first * NODES, r * NODES)
+                _add_weighted(smooth, anchor, reach, sums[a])
+            if r == runs or near <= reach:
+                _add_weighted(_part(blocks, r * RUN, (r + 1) * RUN), anchor, reach, sums[a])
+            first = r + 1
     return sums
 
 
@@ -159,12 +172,8 @@ def heights_of(sums: Matrix, spread: float) -> Floats:
 @kernel
 def layout(p: Floats, trials: Floats) -> tuple[Floats, Floats]:
     """The anchors of a whole sample, and their reaches."""
-    through, total = np.empty(p.size), 0.0
-    for b in range(p.size):
-        total += trials[b]
-        through[b] = total
     anchors = anchors_among(p, p[-1] - p[0])
-    return anchors, reaches_of(p, through, anchors)[0]
+    return anchors, reaches_of(p, trials, anchors)[0]
 
 
 @inline

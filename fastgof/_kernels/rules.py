@@ -18,7 +18,8 @@ from fastgof._kernels.jit import (
     inline,
     kernel,
 )
-from fastgof._kernels.sort import count_below
+from fastgof._kernels.ranks import Ranked, rows_below, running_totals, score_at
+from fastgof._kernels.sort import count_below, key_of, score_of
 from fastgof._kernels.stacks import Field, SortedRows, Tables, sample_of, store, table_of
 
 RULES = ("r", "sas", "stata", "fixed")
@@ -28,17 +29,6 @@ ADEQUATE_COUNT = 5.0 - 1e-9  # of expected events or non-events, for chi-square
 
 # `Tables` to write, whose spans start as each sample's room, and each sample's sum of p(1 - p).
 OutTables = tuple[OutMatrix, OutIntMatrix, OutFloats]
-
-
-@inline
-def score_at(scores: Floats, through: Floats, rank: float) -> float:
-    return float(scores[count_below(through, np.int64(0), through.size - 1, rank)])
-
-
-@inline
-def _rows_below(scores: Floats, through: Floats, bound: float) -> float:
-    blocks = count_below(scores, np.int64(0), scores.size, bound)
-    return float(through[blocks - 1]) if blocks else 0.0
 
 
 @inline
@@ -53,16 +43,16 @@ def sas_target(n: float, groups: int) -> float:
 
 
 @inline
-def _r_cuts(scores: Floats, through: Floats, cuts: OutFloats) -> tuple[int, int]:
+def _r_cuts(ranked: Ranked, cuts: OutFloats) -> tuple[int, int]:
     """R's type 7 quantiles, in R's own order of operations: its rounding can move a row."""
-    first = 0
+    first, lowest, n = 0, ranked[0][0], ranked[2][-1]
     for j in range(cuts.size):
-        rank = 1 + (through[-1] - 1) * ((j + 1) * (1 / (cuts.size + 1)))
+        rank = 1 + (n - 1) * ((j + 1) * (1 / (cuts.size + 1)))
         share = rank - np.floor(rank)
-        below = score_at(scores, through, np.floor(rank))
-        above = score_at(scores, through, np.ceil(rank))
+        below = score_at(ranked, np.floor(rank))
+        above = score_at(ranked, np.ceil(rank))
         cut = below if above <= below * (1 + TIE) else (1 - share) * below + share * above
-        if cut <= below <= scores[0] * (1 + TIE):
+        if cut <= below <= lowest * (1 + TIE):
             first = j + 1  # R drops a cut that equals the lowest score
         if cut < below:
             cut = _just_below(below)
@@ -73,15 +63,15 @@ def _r_cuts(scores: Floats, through: Floats, cuts: OutFloats) -> tuple[int, int]
 
 
 @inline
-def _sas_cuts(scores: Floats, through: Floats, cuts: OutFloats) -> tuple[int, int]:
+def _sas_cuts(ranked: Ranked, cuts: OutFloats) -> tuple[int, int]:
     """Fill each group to a target size; the block that crosses it goes where most of it lies."""
-    n, groups = through[-1], cuts.size + 1
+    n, groups = ranked[2][-1], cuts.size + 1
     target = sas_target(n, groups)
     closed, count = 0.0, 0
     while count < cuts.size and closed + target <= n:
-        score = score_at(scores, through, closed + target)
-        before = _rows_below(scores, through, score * (1 - TIE))
-        after = _rows_below(scores, through, score * (1 + TIE) + 5e-324)
+        score = score_at(ranked, closed + target)
+        before = rows_below(ranked, score * (1 - TIE))
+        after = rows_below(ranked, score * (1 + TIE) + 5e-324)
         joins = before <= closed or before - closed + np.floor((after - before) / 2) <= target
         cuts[count], closed = (score, after) if joins else (_just_below(score), before)
         count += 1
@@ -99,9 +89,11 @@ def _fixed_cut(scores: Floats, step: float) -> float:
 
 
 @inline
-def _variance_cuts(scores: Floats, through: Floats, cuts: OutFloats) -> None:
+def _variance_cuts(scores: Floats, trials: Floats, cuts: OutFloats) -> None:
     """From the top down, each group takes an even share of the variance that remains."""
-    end = scores.size - 1
+    through, total, end = np.empty(scores.size), 0.0, scores.size - 1
+    for b in range(scores.size):
+        through[b] = total = total + trials[b] * scores[b] * (1 - scores[b])
     for left in range(cuts.size, 0, -1):
         share = through[end] * left / (left + 1)
         end = count_below(through, np.int64(0), end - 1 if end else 0, share)
@@ -111,43 +103,40 @@ def _variance_cuts(scores: Floats, through: Floats, cuts: OutFloats) -> None:
 @kernel
 def find_cuts(scores: Floats, trials: Floats, groups: int, rule: int) -> tuple[Floats, Floats]:
     """The cuts that a rule keeps, and all those that it considered."""
-    through, cuts = np.empty(scores.size), np.empty(groups - 1)
-    total = 0.0
-    for b in range(scores.size):
-        total += trials[b] * scores[b] * (1 - scores[b]) if rule == VARIANCE else trials[b]
-        through[b] = total
+    ranked, cuts = (scores, trials, running_totals(trials)), np.empty(groups - 1)
     first, stop = 0, cuts.size
     if rule == R:
-        first, stop = _r_cuts(scores, through, cuts)
+        first, stop = _r_cuts(ranked, cuts)
     elif rule == SAS:
-        first, stop = _sas_cuts(scores, through, cuts)
+        first, stop = _sas_cuts(ranked, cuts)
     elif rule == VARIANCE:
-        _variance_cuts(scores, through, cuts)
+        _variance_cuts(scores, trials, cuts)
     else:
-        whole, rest = int(total) // groups, int(total) % groups
+        whole, rest = int(ranked[2][-1]) // groups, int(ranked[2][-1]) % groups
         for j in range(1, groups):
             rank = j * whole + (j * rest + groups - 1) // groups  # ceil(j n / g) with no overflow
             if rule == FIXED:
                 cuts[j - 1] = _fixed_cut(scores, j / groups)
             else:
-                cuts[j - 1] = score_at(scores, through, float(rank))
+                cuts[j - 1] = score_at(ranked, float(rank))
     return cuts[first:stop], cuts
 
 
-@kernel
+@kernel(reorder=True)
 def tabulate(blocks: tuple[Floats, Floats, Floats], cuts: Floats, out: OutTables, s: int) -> None:
     """Write sample s's groups, leaving out the empty ones."""
     (scores, events, trials), (lines, spans, variances) = blocks, out
-    at, b, variance = spans[s, 0], 0, 0.0
+    at, start, variance = spans[s, 0], 0, 0.0
     for j in range(cuts.size + 1):
         cut = cuts[j] if j < cuts.size else 1.0
         size, hits, mass = 0.0, 0.0, 0.0
-        while b < scores.size and scores[b] <= cut * (1 + TIE):
+        stop = count_below(scores, start, scores.size, score_of(key_of(cut * (1 + TIE)) + 1))
+        for b in range(np.uint64(start), np.uint64(stop)):
             size += trials[b]
             hits += events[b]
             mass += trials[b] * scores[b]
             variance += trials[b] * scores[b] * (1 - scores[b])
-            b += 1
+        start = stop
         if size:
             lines[0, at], lines[1, at], lines[2, at], lines[3, at] = size, hits, mass, cut
             at += 1

@@ -10,7 +10,8 @@ from scipy.special import expit, logit, stdtrit
 
 from fastgof._data.checked_rows import CheckedRows
 from fastgof._engine.groups import Groups
-from fastgof._engine.ordering import Blocks, order
+from fastgof._engine.large import deciles
+from fastgof._engine.ordering import Blocks
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.losses import total_losses
 from fastgof._kernels.lowess import distances
@@ -254,10 +255,14 @@ def _parts(own: float, recalibrated: float, constant: float) -> dict[str, float]
 def _distances(blocks: Blocks, smooth: Curve, threads: int | None) -> dict[str, Any]:
     errors, no_events = np.empty(blocks.scores.size), np.zeros(blocks.scores.size, np.uint8)
     total = distances(blocks[:], smooth.predicted, smooth.observed, errors)
-    errors, _, counts = order(CheckedRows.of_rows(no_events, blocks.trials, errors, threads))
-    tenths = find_cuts(errors, counts, 10, R)[1]  # R's cuts are its default quantiles
-    ici = total / float(counts.sum())
-    return {"ici": ici, "e50": float(tenths[4]), "e90": float(tenths[8]), "emax": float(errors[-1])}
+    rows = CheckedRows.of_rows(no_events, blocks.trials, errors, threads)
+    tenths, ici = deciles(rows), total / float(blocks.trials.sum())
+    return {
+        "ici": ici,
+        "e50": float(tenths[4]),
+        "e90": float(tenths[8]),
+        "emax": float(errors.max()),
+    }
 
 
 def _tenths(blocks: Blocks, level: float) -> Curve:

@@ -6,9 +6,10 @@ import numpy as np
 
 from fastgof._data.columns import as_floats
 from fastgof._engine.ordering import Blocks
-from fastgof._kernels.concordance import area, partial_area, trace_roc
-from fastgof._kernels.jit import Floats
+from fastgof._kernels.concordance import area, partial_area, thin_blocks, trace_roc
+from fastgof._kernels.jit import Floats, Matrix
 from fastgof._kernels.rules import TIE
+from fastgof._kernels.threads import chunks, run
 from fastgof._measures.scored import DataOptions, Scored, as_scored
 from fastgof._results import Result, data_frame, result
 
@@ -153,13 +154,15 @@ def roc_curve(
 
 def thin_roc(scored: Scored, auc: float) -> RocCurve:
     """At most about 2,000 of the curve's points, evenly spread along it."""
-    scores, events, trials = blocks = scored.blocks
-    if scores.size > _THIN_POINTS:
-        n, hits = scored.rows.totals()
-        length = np.cumsum(events * (1 / hits - 1 / (n - hits)) + trials * (1 / (n - hits)))
-        steps = np.searchsorted(length, np.linspace(0, length[-1], _THIN_POINTS // 2))
-        starts = np.unique(np.r_[steps, steps + 1].clip(0, scores.size - 1))
-        blocks = Blocks(scores[starts], *(np.add.reduceat(line, starts) for line in blocks[1:]))
+    blocks = scored.blocks
+    if blocks.scores.size > _THIN_POINTS:
+        (n, hits), steps = scored.rows.totals(), _THIN_POINTS / 4  # along each axis
+
+        def thin(part: slice) -> Matrix:
+            return thin_blocks(blocks.within(part), steps / hits, steps / (n - hits)).copy()
+
+        pools = run(thin, chunks(blocks.scores.size), scored.rows.threads)
+        blocks = Blocks(*np.concatenate(pools).T.copy())
     return _trace(scored, blocks, auc)
 
 
