@@ -18,23 +18,25 @@ class LogOddsSums(NamedTuple):
     variance: Field  # the sum of v = p(1 - p)
     first: Field  # of v times the log-odds
     second: Field  # of v times their square
+    miss: Field  # of y - p
+    tilt: Field  # of y - p times the log-odds
 
 
 @kernel(reorder=True)
 def sum_log_odds(rows: Rows) -> OutMatrix:
-    records = np.empty((6, rows[3].size - 1))
+    records = np.empty((8, rows[3].size - 1))
     for s in range(records.shape[1]):
         y, weights, p = sample_of(rows, s)
-        n = events = loglik = variance = first = second = 0.0
+        n = events = loglik = variance = first = second = miss = tilt = 0.0
         for i in range(p.size):
             weight = (weights[i] if weights.size else 1.0) * ((p[i] > 0) & (p[i] < 1))
             log_p, log_q, v = log(p[i]), log(1 - p[i]), weight * p[i] * (1 - p[i])
             n, events = n + weight, events + weight * y[i]
             loglik += weight * (log_p if y[i] else log_q)
-            variance += v
-            first += v * (log_p - log_q)
-            second += v * (log_p - log_q) * (log_p - log_q)
-        store(records, s, LogOddsSums(n, events, loglik, variance, first, second))
+            x, r = log_p - log_q, weight * (y[i] - p[i])
+            variance, first, second = variance + v, first + v * x, second + v * x * x
+            miss, tilt = miss + r, tilt + r * x
+        store(records, s, LogOddsSums(n, events, loglik, variance, first, second, miss, tilt))
     return records
 
 

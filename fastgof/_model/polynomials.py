@@ -13,6 +13,8 @@ from fastgof._kernels.polynomial import LogOddsSums, accumulate_powers, sum_log_
 from fastgof._model.fits import own_rate_loglik
 from fastgof._model.solve import Solutions, maximise, tolerance_for
 
+_SHORT_STEP = 0.5
+
 
 class LogOdds(NamedTuple):
     """Of each sample's subjects with 0 < p < 1. A polynomial is in (log-odds - centre) / scale."""
@@ -43,6 +45,11 @@ def polynomial_fits(stack: Stack, degree: int) -> Solutions:
     """The polynomials that are best added to each sample's log-odds."""
     given = log_odds(stack)
     sums, start = given.sums, np.zeros((stack.count, degree + 1))
+    # The first Newton step needs no pass, as the information is diagonal. A long one is not safe.
+    step = (
+        np.array((sums.miss, (sums.tilt - given.centre * sums.miss) / given.scale)) / sums.variance
+    )
+    start[:, :2] = np.where(np.abs(step).sum(axis=0) < _SHORT_STEP, step, 0).T[:, : degree + 1]
     # Scores that do worse than a constant are no place to start from.
     wild = given.has_both & (sums.loglik < own_rate_loglik(sums.events, sums.n))
     if wild.any():
