@@ -20,6 +20,8 @@ SCORES = {
     "narrow range": lambda rng, n: 0.3 + 1e-6 * rng.random(n),
     "piled near 0 and 1": lambda rng, n: rng.beta(0.15, 0.15, n),
     "piled at 0 and 1": lambda rng, n: rng.uniform(-0.1, 1.1, n).clip(0, 1),
+    "40 distinct": lambda rng, n: rng.random(40)[rng.integers(0, 40, n)],
+    "0.1% events": lambda rng, n: expit(rng.normal(-7.4, 1, n)),
     "sorted": lambda rng, n: np.sort(rng.random(n)),
 }
 
@@ -73,7 +75,7 @@ class Case:
 
     @property
     def has_ties(self):
-        return self.precision != "float64" or self.scores in list(SCORES)[2:7]
+        return self.precision != "float64" or self.scores in list(SCORES)[2:8]
 
     @cached_property
     def classes(self):

@@ -21,6 +21,24 @@ def test_auc_counts_every_pair(kind):
 
 
 @pytest.mark.parametrize("kind", samples.SCORES)
+@pytest.mark.parametrize("shape", ["rising", "falling", "nearly rising", "lopsided"])
+def test_shortcuts_count_every_pair(kind, shape):
+    y, score = samples.scored(kind, 1500)
+    if shape == "lopsided":
+        y = np.arange(1500) % 97 == 5
+    else:
+        score = np.sort(score)[:: -1 if shape == "falling" else 1].copy()
+    if shape == "nearly rising":  # out of order only where two chunks meet
+        score[[149, 150]] = score[[150, 149]]
+    expected = oracles.auc(y, score)
+    assert fg.auc(y, score) == pytest.approx(expected, abs=1e-15)
+    assert fg.auc(~y, score) == pytest.approx(1 - expected, abs=1e-15)
+    for row in (0, 5, 150, 1499):
+        with pytest.raises(ValueError, match="missing"):
+            fg.auc(y, np.where(np.arange(1500) == row, np.nan, score))
+
+
+@pytest.mark.parametrize("kind", samples.SCORES)
 def test_weights_equal_repeated_rows(kind):
     y, score = samples.scored(kind, 700)
     weights = np.random.default_rng(2).integers(0, 4, 700)

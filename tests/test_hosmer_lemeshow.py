@@ -202,3 +202,10 @@ def test_scores_that_are_not_probabilities():
     for bad, message in [(np.nan, "missing in 1 of 100 rows, first in row 7"), (np.inf, "row 7")]:
         with pytest.raises(ValueError, match=message):
             fg.hosmer_lemeshow(y, np.where(np.arange(100) == 7, bad, p))
+
+
+@pytest.mark.usefixtures("either_path")
+def test_float32_scores_on_fixed_steps_keep_their_groups():
+    y, p = samples.scored("few values", 900)
+    wide, narrow = (fg.hosmer_lemeshow(y, s, rule="fixed") for s in (p, p.astype(np.float32)))
+    assert narrow.sizes.tolist() == wide.sizes.tolist()

@@ -6,6 +6,7 @@ from fastgof._kernels.instructions import rank_in_four
 from fastgof._kernels.jit import (
     Bytes,
     Floats,
+    Indexes,
     IntMatrix,
     Ints,
     OutFloats,
@@ -27,6 +28,17 @@ from fastgof._kernels.stacks import SortedRows, sample_of
 
 
 @inline
+def doubled_rank(keys: Ints, starts: Indexes, bucket: np.uint64, key: int) -> int:
+    """The keys below `key`, plus those not above it. `keys` must end with four that are spare."""
+    start, stop = np.int64(starts[bucket]), np.int64(starts[bucket + np.uint64(1)])
+    if stop <= start + 4:
+        return int(2 * start + rank_in_four(keys, start, key))
+    if keys[start] == keys[stop - 1]:
+        return int(2 * start + (stop - start) * ((key > keys[start]) + (key >= keys[start])))
+    return count_below(keys, start, stop, key) + count_below(keys, start, stop, key + 1)
+
+
+@inline
 def pair_lead(few: Ints, many: Ints) -> int:
     """Pairs in which the key from `many` is the higher, less those in which it is the lower.
 
@@ -43,17 +55,11 @@ def pair_lead(few: Ints, many: Ints) -> int:
                 if crowd[i] > crowd[i + 1]:
                     sort_keys(crowd, np.empty(crowd.size))
                     break
-    ranks = 0  # keys below, plus keys not above
+    ranks = 0
     for i in range(many.size):
         key = many[i]
         bucket = key_bucket(low if key < low else high if key > high else key, low, shift)
-        start, stop = np.int64(starts[bucket]), np.int64(starts[bucket + np.uint64(1)])
-        if stop <= start + 4:
-            ranks += 2 * start + rank_in_four(keys, start, key)
-        elif keys[start] == keys[stop - 1]:
-            ranks += 2 * start + (stop - start) * ((key > keys[start]) + (key >= keys[start]))
-        else:
-            ranks += count_below(keys, start, stop, key) + count_below(keys, start, stop, key + 1)
+        ranks += doubled_rank(keys, starts, bucket, key)
     return ranks - few.size * many.size
 
 

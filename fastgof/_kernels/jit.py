@@ -34,6 +34,7 @@ IntMatrix = Annotated[NDArray[np.int64], types.Array(types.int64, 2, "C", readon
 Matrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", readonly=True)]
 Cube = Annotated[NDArray[np.float64], types.Array(types.float64, 3, "C", readonly=True)]
 OutBytes = Annotated[NDArray[np.uint8], types.uint8[::1]]
+Indexes = Annotated[NDArray[np.uint32], types.Array(types.uint32, 1, "C", readonly=True)]
 OutIndexes = Annotated[NDArray[np.uint32], types.uint32[::1]]
 OutInts = Annotated[NDArray[np.int64], types.int64[::1]]
 OutIntMatrix = Annotated[NDArray[np.int64], types.int64[:, ::1]]

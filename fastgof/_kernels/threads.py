@@ -84,7 +84,8 @@ def add_up(
     while parts:
         wave, parts = parts[:at_once], parts[at_once:]
         for sums in run(sums_of, wave, threads):
-            total = sums if total is None else np.add(total, sums, out=total)
+            with np.errstate(all="ignore"):  # as quiet about infinities as a kernel is
+                total = sums if total is None else np.add(total, sums, out=total)
         at_once = max(at_once, _CELLS_AT_ONCE // max(1, sums.size))
     return total
 

@@ -3,17 +3,10 @@
 import math
 from typing import Any, Unpack
 
-import numpy as np
-
-from fastgof._data.checked_rows import CheckedRows
-from fastgof._data.columns import NO_FLOATS
-from fastgof._engine import ordering
-from fastgof._kernels.concordance import area, range_leads, small_auc
-from fastgof._kernels.threads import chunks, run
+from fastgof._engine.pairs import auc_of
+from fastgof._kernels.concordance import area
 from fastgof._measures.roc import area_between
 from fastgof._measures.scored import DataOptions, as_scored
-
-_MOSTLY = 0.7
 
 
 def auc(
@@ -53,49 +46,9 @@ def auc(
     sample = scored.rows
     if sample.weights.size:
         return area(*scored.blocks[1:], 0.0)
-    if sample.y.size > ordering.SMALL_ROWS:
-        probe = sample.scores[:: sample.y.size // 256 | 1]
-        common = np.sort(probe)[probe.size // 2]
-        if np.count_nonzero(probe == common) > _MOSTLY * probe.size:
-            return _around(sample, common, n, hits)
-    return _by_counting(sample)
-
-
-def _by_counting(sample: CheckedRows) -> float:
-    """The AUC of unweighted rows that have both outcomes, without a full sort."""
-    if sample.y.size <= ordering.SMALL_ROWS:
-        if math.isnan(value := small_auc(sample.y, sample.scores)):
-            sample.check_scores()
-        return value
-    scattered = ordering.scatter_sample(sample, sample.weights)
-    events, sizes = np.empty(scattered.ranges), np.empty(scattered.ranges)
-
-    def lead(ranges: tuple[int, int]) -> float:
-        return range_leads(scattered.keys, scattered.bounds, ranges, events, sizes)
-
-    return area(events, sizes, sum(run(lead, scattered.tasks(), sample.threads)))
-
-
-def _around(sample: CheckedRows, common: float, n: float, hits: float) -> float:
-    """The same where most rows share one score: only the others need to be ranked."""
-
-    def others(part: slice) -> list[np.ndarray]:
-        rows = np.flatnonzero(sample.scores[part] != common)
-        return [sample.y[part][rows], sample.scores[part][rows]]
-
-    y, p = map(
-        np.concatenate, zip(*run(others, chunks(sample.y.size), sample.threads), strict=True)
-    )
-    if np.isnan(p).any():
+    if math.isnan(value := auc_of(sample, int(hits))):
         sample.check_scores()
-    below, rest_hits = p < common, np.count_nonzero(y)
-    low, low_hits = np.count_nonzero(below), np.count_nonzero(below & y.view(np.bool_))
-    tied_hits, tied_others = hits - rest_hits, (n - hits) - (y.size - rest_hits)
-    wins = tied_hits * (low - low_hits + tied_others / 2) + (rest_hits - low_hits) * tied_others
-    if pairs := rest_hits * (y.size - rest_hits):
-        rest = CheckedRows.of_rows(y, NO_FLOATS, p, sample.threads)
-        wins += round(2 * pairs * _by_counting(rest)) / 2
-    return float(wins / (hits * (n - hits)))
+    return value
 
 
 def auc_label(auc: float) -> str:
