@@ -197,6 +197,12 @@ def test_a_drawn_table_is_refitted_to_its_maximum(ordinal):
     assert_allclose(found, moved(best.x), atol=1e-4)
 
 
+@pytest.mark.parametrize("call", CALLS[:2])
+def test_a_class_that_is_never_predicted_or_seen_takes_no_part(call):
+    padded = call(CODES, np.c_[np.zeros(900), P], classes=range(-1, 3))
+    assert padded.to_dict() == call(CODES, P).to_dict()
+
+
 def test_an_impossible_class_and_a_gross_misfit():
     p = np.r_[[[0.0, 0.5, 0.5]], P[1:]]
     found = fg.multinomial_hl_test(np.r_[0, CODES[1:]], p, rule="fixed", groups=100)

@@ -1,6 +1,7 @@
 """An outcome of several classes, matched to a column of probabilities for each."""
 
 from collections.abc import Sequence
+from itertools import compress
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -36,6 +37,14 @@ class ClassRows(NamedTuple):
         """The expected class, from 0 for the first to 1 for the last. Equal rows get equal bits."""
         total = sum(rank * line for rank, line in enumerate(self.lines))
         return np.asarray(np.minimum(total / (len(self.lines) - 1), 1.0))
+
+    def without_idle_classes(self) -> "ClassRows":
+        """Those that are never predicted and never occur, which must add no degrees of freedom."""
+        if (live := np.asarray(self.lines.any(axis=1))).all():
+            return self
+        live[self.codes] = True
+        classes, places = tuple(compress(self.classes, live)), live.cumsum(dtype=np.int16) - 1
+        return self._replace(classes=classes, codes=places[self.codes], lines=self.lines[live])
 
     def check_probabilities(self) -> None:
         slack = _ROUNDING * min(len(self.lines), 10) + 1e-9

@@ -35,7 +35,7 @@ def fitted_class_terms(
     if ordinal and _BY_CHANCE <= chance < _PLAINLY_UNFITTED:
         chance = chdtr(count - 1, _threshold_gap(rows, weights))
     if not chance < _BY_CHANCE:
-        return 0, "the probabilities do not match each class's total, as they would after a fit"
+        return 0, "the probabilities miss the classes' totals by more than a fit would"
     if ordinal or _slope_gap(rows, weights, observed - expected) < _FLAT**2:
         return 2, "the probabilities match each class's total, as after a fit"
     return 1, "the probabilities match each class's total, but their slope was not fitted"

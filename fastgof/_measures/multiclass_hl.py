@@ -35,6 +35,7 @@ class MulticlassHL(Result):
     statistic, df, pvalue, log_pvalue, pvalue_chi2, method, mc_se, sample, sample_reason, rule
         As in `HosmerLemeshow`.
     classes : tuple
+        Without any that is never predicted and never occurs.
     observed, expected : ndarray
         Subjects, with a row for each group and a column for each of the `classes`.
     cuts : ndarray
@@ -150,7 +151,7 @@ def multinomial_hl_test(
     >>> test.sample, test.df, test.pvalue > 0.05
     ('validation', 20, True)
     """
-    rows, fit = as_classified(y, P, False, **data)
+    rows, fit = _read(y, P, False, data)
     if (base := 0 if reference is None else rows.place_of(reference)) < 0:
         classes = listed(map(repr, rows.classes))
         raise InputError(Option("reference"), f" must be one of {classes}", code="classes")
@@ -190,8 +191,16 @@ def ordinal_hl_test(
     >>> fg.ordinal_hl_test(grades * 2, P, classes=grades, frequencies=counts, rule="stata").df
     4
     """
-    rows, fit = as_classified(y, P, True, **data)
+    rows, fit = _read(y, P, True, data)
     return _test(rows, fit, None, groups, rule, sample, method, rng)
+
+
+def _read(y: Any, P: Any, ordered: bool, data: ClassOptions) -> tuple[ClassRows, Any]:
+    rows, fit = as_classified(y, P, ordered, **data)
+    rows.check_probabilities()
+    if ((rows.lines == 0) | (rows.lines == 1)).all():
+        raise ValueError("P holds only 0 and 1, so these are predicted classes; pass probabilities")
+    return rows.without_idle_classes(), fit
 
 
 def _test(
@@ -205,13 +214,10 @@ def _test(
     rng: Any,
 ) -> MulticlassHL:
     count, ordinal, seed = len(rows.classes), base is None, seed_from(0 if rng is None else rng)
-    check_whole("the number of classes", count, 2, MAX_TESTED_CLASSES)
-    groups = check_whole("groups", groups, 2, MAX_CELLS // count)
     check_choice("rule", rule, RULES)
     check_choice("method", method, ("auto", "chi2", "simulate"))
-    rows.check_probabilities()
-    if ((rows.lines == 0) | (rows.lines == 1)).all():
-        raise ValueError("P holds only 0 and 1, so these are predicted classes; pass probabilities")
+    check_whole("the number of classes", count, 2, MAX_TESTED_CLASSES)
+    groups = check_whole("groups", groups, 2, MAX_CELLS // count)
     score = rows.mean_rank() if base is None else 1 - rows.lines[base]
     observed, expected, cuts = _tabulate(rows, score, groups, rule)
     terms, why = fitted_class_terms(rows, fit, ordinal, sample)
