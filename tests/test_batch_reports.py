@@ -58,8 +58,15 @@ def test_the_page_counts_the_verdicts_that_the_table_gives(options):
     (finding,) = batch_page(table).findings
     words = {"poor": "is poor fit", "slight": "slight misfit", "no evidence": "of poor fit"}
     for verdict, count in table["verdict"].value_counts().items():
-        assert re.search(rf"{words[verdict]} in {count}\b", finding.text)
+        assert re.search(rf"{words[verdict]} in (all |any of the )?{count}\b", finding.text)
     assert finding.verdict == next(word for word in words if word in set(table["verdict"]))
+
+
+def test_a_wide_table_is_cut_to_fit_the_page_and_loses_no_column():
+    measures = ["verdict", "oe", "auc", "ks", "average_precision", "slope", "log_loss", "ici"]
+    first, second = section(batch_page(batch("ward", measures=measures)), "Segments").tables
+    assert first.cells["Segment"] == second.cells["Segment"]
+    assert {"Subjects", "Misfit", "KS", "ICI"} <= {*first.cells, *second.cells}
 
 
 def test_a_total_that_fails_leads_though_no_segment_does():
@@ -67,7 +74,7 @@ def test_a_total_that_fails_leads_though_no_segment_does():
     table = fg.assess_batch(data, outcome="y", trials="n", scores="p", by="k", totals=True)
     (finding,) = batch_page(table).findings
     assert finding.headline == "p: poor fit in all rows together"
-    assert "no evidence of poor fit in 40" in finding.text
+    assert "no evidence of poor fit in any of the 40" in finding.text
 
 
 @pytest.mark.parametrize(
@@ -77,6 +84,7 @@ def test_a_total_that_fails_leads_though_no_segment_does():
         lambda: batch("ward", measures=["jeffreys", "ks", "ici"]),
         lambda: batch(None, totals=True),
         lambda: batch("day:year"),
+        lambda: fg.assess_batch(COUNTS, formula="y/n ~ old", by="ward", totals=True),
     ],
 )
 def test_any_table_makes_a_page(table):

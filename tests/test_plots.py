@@ -88,6 +88,21 @@ def test_large_data_are_drawn_from_summaries():
     assert points[:, 1].max() == table["delta_chisq"].max()
 
 
+def test_risks_that_span_decades_get_log_axes(model):
+    rng = np.random.default_rng(0)
+    p = np.exp(rng.uniform(-12, -2, 5000))
+    result = fg.calibration(rng.random(p.size) < p, p)
+    ax = fg.plot.calibration(result)
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
+    drawn = {line.get_label(): line.get_xydata() for line in ax.lines}
+    rates = result.grouped.observed
+    assert_allclose(drawn["Tenths of risk"][:, 1], rates[rates > 0])
+    assert len(drawn["No events"]) == (rates == 0).sum() > 0
+    assert ax.get_xlim()[0] < result.grouped.predicted[0]
+    assert fg.plot.calibration(result, log=False).get_xscale() == "linear"
+    assert fg.plot.calibration(fg.calibration(model)).get_xscale() == "linear"
+
+
 def test_the_wrong_result_is_named(model):
     for draw, message in [
         (fg.plot.roc, "RocCurve"),

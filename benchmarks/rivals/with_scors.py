@@ -17,3 +17,8 @@ def auc(case, max_fpr=None):
 
 def partial_auc(case):
     return auc(case, 0.2)
+
+
+def average_precision(case):
+    y = case.y.astype(np.uint8)
+    return lambda: scors.average_precision(y, case.p)

@@ -189,7 +189,6 @@ def assess_batch(
     table.attrs = {
         "source": [str(path) for path in files.paths] if files else type(source).__name__,
         "options": plan.options,
-        "keys": list(table.columns[: len(plan.by)]),
         "segments": int(segments.read.size),
         "rows": int(segments.read.sum()),
         "dropped": int(segments.dropped.sum()),

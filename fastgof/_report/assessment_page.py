@@ -1,6 +1,7 @@
 """The report of an `Assessment`."""
 
 from functools import partial
+from typing import Any
 
 from fastgof import plot
 from fastgof._model.fitted import LogisticFit, subjects_text
@@ -9,6 +10,7 @@ from fastgof._report.assessment import NAMES, Assessment, sentence
 from fastgof._report.methods import ASSESSMENT_METHODS
 from fastgof._report.page import HEADLINES, Finding, Page, Plot, Section, Table, what_was_assessed
 from fastgof._results import pvalue_phrase
+from fastgof.plot._log_calibration import spans_decades
 from fastgof.plot._style import forest_height
 
 _MOST_GROUPS = 20
@@ -56,8 +58,10 @@ def _tests(report: Assessment) -> Section:
 
 def _measures(report: Assessment) -> Section:
     figures = report.figures()
-    drawings = [
+    is_wide = report.calibration and spans_decades(report.calibration)
+    drawings: list[tuple[Any, Any, str]] = [
         (report.calibration, plot.calibration, "Calibration. Points on the dashed line are ideal."),
+        (is_wide and report.calibration, partial(plot.calibration, log=False), "On linear axes."),
         (report.hosmer_lemeshow, plot.hosmer_lemeshow, "The Hosmer-Lemeshow groups."),
         (report.roc, plot.roc, "The ROC curve."),
         (report.roc, plot.decision_curve, "The net benefit of acting above each level of risk."),

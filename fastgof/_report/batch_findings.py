@@ -10,7 +10,7 @@ from fastgof._measures.verdict import VERDICTS
 from fastgof._report.conclusion import against
 from fastgof._report.page import HEADLINES, Finding, joined
 
-_FAULTS = ("slight", "poor")
+FAULTS = ("slight", "poor")
 
 
 def worst_first(rows: Any, segment: Any = None) -> Any:
@@ -31,18 +31,19 @@ def worst_first(rows: Any, segment: Any = None) -> Any:
 def finding_of(score: str, rows: Any, options: Mapping[str, Any]) -> Finding:
     """What one score's rows come to. Its worst verdict leads, whether of a segment or a total."""
     segments = at_level(rows)
-    counts = _of_counts(segments, options.get("confidence_level", 0.95))
+    level = options.get("confidence_level", 0.95)
+    counts = "" if options.get("formula") else _of_counts(segments, level)  # a fit fixes them
     if "verdict" not in rows:
         return Finding("", f"{score}: no verdict was asked for", counts)
     verdict = VERDICTS[_ranks(rows).max()]
     headline, sentences = f"{score}: {HEADLINES[verdict].lower()}", list[str]()
-    if verdict in _FAULTS and keys_of(rows):
+    if verdict in FAULTS and keys_of(rows):
         headline += " " + joined([f"in {place}" for place in _places(rows, verdict)])
     if len(segments) == 1:
         sentences.append(_of_row("There is", segments))
     else:
         sentences.append(_of_verdicts(segments, options))
-        if (worst := worst_first(segments)[:1])["verdict"].iloc[0] in _FAULTS:
+        if (worst := worst_first(segments)[:1])["verdict"].iloc[0] in FAULTS:
             sentences.append(_of_row(f"The worst ({segment_names(worst)[0]}) shows", worst))
         if len(whole := at_level(rows, len(keys_of(rows)))):
             sentences.append(_of_row("All rows together show", whole))
@@ -71,6 +72,9 @@ def _of_verdicts(segments: Any, options: Mapping[str, Any]) -> str:
         for verdict, count in zip(VERDICTS, counts, strict=True)
         if count
     ]
+    if len(found) == 1:
+        every = "all" if VERDICTS[np.argmax(counts)] in FAULTS else "any of the"
+        found = [f"{HEADLINES[VERDICTS[np.argmax(counts)]].lower()} in {every} {len(segments):,}"]
     allowing = ", allowing for the number of segments" * (options.get("adjust") != "none")
     level = f"{100 * options.get('alpha', 0.05):g}%"
     return f"At the {level} level{allowing}, there is {joined(found[::-1])}."
@@ -80,7 +84,7 @@ def _of_row(opening: str, rows: Any) -> str:
     row, verdict, figures = rows.iloc[0], VERDICTS[_ranks(rows).iloc[0]], []
     if "expected" in row and row["n"]:
         figures.append(against(row["events"], row["expected"]))
-    if verdict in _FAULTS and 0 < (size := 100 * row["misfit"]) < np.inf:
+    if verdict in FAULTS and 0 < (size := 100 * row["misfit"]) < np.inf:
         figures.append(f"a typical error in the odds of {size:,.{int(size < 10)}f}%")
     return f"{opening} {HEADLINES[verdict].lower()}{', with ' * bool(figures)}{joined(figures)}."
 
@@ -92,7 +96,9 @@ def _of_counts(segments: Any, confidence_level: float) -> str:
     if not more + fewer:
         return "No segment had clearly more or fewer events than predicted."
     chance = (1 - confidence_level) * tested
-    usual = f"about {chance:,.0f} of the {tested:,}" if chance >= 1 else "under one, on average"
+    usual = (
+        f"up to {chance:,.0f} or so of the {tested:,}" if chance >= 1 else "under one, on average"
+    )
     ways = [(more, "more"), (fewer, "fewer")]
     found = [f"clearly {way} events than predicted in {count:,}" for count, way in ways if count]
     return (

@@ -17,13 +17,14 @@ from fastgof._batch.naming import (
     segment_names,
     status_marks,
 )
-from fastgof._report.batch_findings import finding_of, worst_first
+from fastgof._report.batch_findings import FAULTS, finding_of, worst_first
 from fastgof._report.methods import batch_methods
 from fastgof._report.page import Page, Plot, Section, Table, joined, what_was_assessed
 from fastgof.plot._segments import MOST_SCORES, numbers_of
 from fastgof.plot._style import forest_height
 
 _MOST_DRAWN = 16
+_MOST_FIGURES = 11
 _MOST_LISTED = 30
 _MOST_FOLDED = 5000
 _COLUMNS = {
@@ -61,16 +62,23 @@ def batch_page(table: Any) -> Page:
         "Rows dropped": f"{first['dropped'].sum():,}",
     }
     settings = {k: joined(v) if isinstance(v, list | tuple) else v for k, v in options.items()}
-    subject = what_was_assessed(list(scores), options.get("outcome"), attrs.get("source"))
+    formula, source = options.get("formula"), attrs.get("source")
+    subject = what_was_assessed(list(scores), options.get("outcome"), source)
+    if formula:
+        subject = f"Model {formula}, fitted in each segment. {what_was_assessed([], None, source)}"
     sizes = "{Subjects} subjects and {Events} events".format_map(counts)
     if keys := [*map(key_words, keys_of(table))]:
         sizes += f", in {len(first):,} segment{'s' * (len(first) > 1)} by {joined(keys)}"
     totals = table.drop(segments.index)
-    sections = [_pictures(table, len(first)), _segments(segments), _totals(totals)]
+    drawn = table.drop(columns="oe_ratio", errors="ignore") if formula else table  # a fit fixes it
+    sections = [_pictures(drawn, len(first)), _segments(segments), _totals(totals)]
     return Page(
         title="Assessment by segment" if keys else "Assessment of fit",
-        subtitle=f"{subject} {sizes}.",
-        findings=[finding_of(str(name), rows, options) for name, rows in scores.items()],
+        subtitle=f"{subject.rstrip()} {sizes}.",
+        findings=[
+            finding_of("The model" if formula else str(name), rows, options)
+            for name, rows in scores.items()
+        ],
         sections=[*filter(None, [*sections, _medians(segments) if len(first) > 2 else None])],
         methods=[*batch_methods(table.columns, options), *attrs.get("notes", [])],
         details={name: value for name, value in (counts | settings).items() if value},
@@ -120,12 +128,12 @@ def _listing(heading: str, rows: Any) -> Section:
     scores = rows["score"].nunique()
     listed, kept = scores * max(1, _MOST_LISTED // scores), rows.head(_MOST_FOLDED)
     marks = status_marks(kept)
-    tables = [_table(kept.head(listed), marks, scores > 1)]
+    tables = _tables(kept.head(listed), marks, scores > 1)
     if (rest := len(kept) - listed) > 0:
         which = f"The other {rest:,} rows"
         if len(kept) < len(rows):
             which = f"The next {rest:,} of {len(rows):,} rows"
-        tables.append(_table(kept[listed:], marks, scores > 1, which))
+        tables += _tables(kept[listed:], marks, scores > 1, which)
     counts = rows["status"].value_counts()
     notes = [
         f"{mark} {status} ({counts[status]:,} row{'s' * int(counts[status] > 1)})"
@@ -134,29 +142,45 @@ def _listing(heading: str, rows: Any) -> Section:
     return Section(heading, tables=tables, notes=notes)
 
 
-def _table(rows: Any, marks: dict[str, str], names_scores: bool, folded: str = "") -> Table:
-    cells = {"Segment": segment_names(rows)}
-    cells |= {"Score": list(map(str, rows["score"]))} if names_scores else {}
+def _tables(rows: Any, marks: dict[str, str], names_scores: bool, folded: str = "") -> list[Table]:
+    """One table or, if it would be wider than a printed page, several that name the same rows."""
+    names = {"Segment": segment_names(rows)}
+    names |= {"Score": list(map(str, rows["score"]))} if names_scores else {}
     verdicts = list(rows["verdict"].fillna("untested")) if "verdict" in rows else []
-    cells |= {"Verdict": verdicts} if verdicts else {}
-    words = len(cells)
+    words, figures = names | ({"Verdict": verdicts} if verdicts else {}), _figures(rows)
+    if rows["status"].ne("ok").any():
+        figures["Note"] = [marks.get(status, "") for status in rows["status"]]
+    if folded:  # it is not printed, and can scroll
+        return [Table(words | figures, len(words), folded, verdicts)]
+    columns = list(figures.items())
+    panels = np.array_split(range(len(columns)), -(-len(columns) // _MOST_FIGURES))
+    return [
+        Table(words | dict(columns[i] for i in panel), len(words), "", verdicts) for panel in panels
+    ]
+
+
+def _figures(rows: Any) -> dict[str, list[str]]:
+    cells = {}
     for key, (heading, spec) in _COLUMNS.items():
-        if key in rows and key == "oe_ratio":
+        if key not in rows:
+            continue
+        if key == "oe_ratio":
             triples = rows[[key, f"{key}_low", f"{key}_high"]].to_numpy()
             cells[heading] = [_with_range(values, spec) for values in triples]
-        elif key in rows:
-            cells[heading] = [_figure(x, spec) for x in rows[key].tolist()]
-        if key == "misfit" and verdicts:
+        elif key == "misfit":  # without evidence of any, its estimate is noise
             cells["p, adjusted"] = _pvalues(rows["pvalue_adjusted"])
+            sizes = rows[key].where(rows["verdict"].isin(FAULTS))
+            cells[heading] = [_figure(x, spec) for x in sizes.tolist()]
+        else:
+            cells[heading] = [_figure(x, spec) for x in rows[key].tolist()]
     for column in rows.filter(regex="._pvalue_adjusted$"):
         test = column.removesuffix("_pvalue_adjusted")
-        if not (verdicts and test in _BESIDE_THE_VERDICT):
+        if "verdict" not in rows or test not in _BESIDE_THE_VERDICT:
             cells[f"{test} p, adjusted"] = _pvalues(rows[column])
     for column in rows.filter(regex="^coef_"):
-        cells[f"Coefficient, {column[5:]}"] = [_figure(x, ".3g") for x in rows[column].tolist()]
-    if rows["status"].ne("ok").any():
-        cells["Note"] = [marks.get(status, "") for status in rows["status"]]
-    return Table(cells, words, folded, verdicts)
+        term = column.removeprefix("coef_")
+        cells[f"Coefficient, {term}"] = [_figure(x, ".3g") for x in rows[column].tolist()]
+    return cells
 
 
 def _medians(rows: Any) -> Section | None:

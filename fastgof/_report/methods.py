@@ -56,6 +56,11 @@ def batch_methods(columns: Container[str], options: Mapping[str, Any]) -> list[s
     paragraphs = [_VERDICT] * ("verdict" in columns)
     paragraphs += [_HL] * ("verdict" in columns or "hl_pvalue" in columns)
     paragraphs.append(" ".join(text for name, text in _BY_COLUMN.items() if name in columns))
+    if options.get("formula"):
+        paragraphs.append(
+            "Each model is judged on the rows that it was fitted to, so its AUC is apparent, and "
+            "fitting draws its O/E and slope to 1."
+        )
     if method := _ADJUSTMENTS.get(options.get("adjust", "")):
         paragraphs.append(
             f"P-values are adjusted by {method} across the segments of each score, and the "

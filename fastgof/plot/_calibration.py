@@ -9,6 +9,7 @@ from fastgof._measures.belt import CalibrationBelt
 from fastgof._measures.calibration import Calibration
 from fastgof._measures.hosmer_lemeshow import HosmerLemeshow
 from fastgof._results import pvalue_phrase
+from fastgof.plot._log_calibration import draw_on_log_axes, spans_decades
 from fastgof.plot._style import (
     BLUE,
     GREY,
@@ -29,7 +30,12 @@ _MOST_BARS = 20
 
 
 def calibration(
-    result: Any, ax: Axes | None = None, *, belt: CalibrationBelt | None = None, band: bool = True
+    result: Any,
+    ax: Axes | None = None,
+    *,
+    belt: CalibrationBelt | None = None,
+    band: bool = True,
+    log: bool | None = None,
 ) -> Axes:
     """Event rates against predicted risk: tenths, the smooth curve, and where the risks lie.
 
@@ -43,6 +49,9 @@ def calibration(
         To draw in place of the band.
     band : bool
         Whether to shade the smooth curve's pointwise confidence band.
+    log : bool, optional
+        Logarithmic axes, with only the tenths and the curve. By default, where the risks span
+        decades and there is no belt.
 
     Examples
     --------
@@ -56,6 +65,10 @@ def calibration(
         named = {k: part_of(v, "calibration", Calibration) for k, v in by_name(result).items()}
     if not named and belt is None:
         raise ValueError("this plot takes at least one Calibration")
+    if log and belt:
+        raise ValueError("a belt is drawn only on linear axes")
+    if log or (log is None and not belt and all(map(spans_decades, named.values()))):
+        return draw_on_log_axes(named, ax)
     ax = prepare(ax, "Predicted probability", "Observed event rate")
     ax.plot([0, 1], [0, 1], **IDEAL, label="Ideal")
     if belt:
