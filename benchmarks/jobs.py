@@ -104,8 +104,9 @@ JOBS["fit_factor"] = lambda c: _slopes(fg.fit("y ~ .", c.with_factor))[: c.colum
 JOBS["auc_bootstrap"] = lambda c: _limits(
     fg.auc_interval(c.y, c.p, method="bootstrap", n_resamples=1000)
 )
+JOBS["validate"] = lambda c: list(fg.validate(c.model).corrected.values())
 # The rivals stop early, or draw other resamples.
-TOLERANCES = {"fit": 0.02, "fit_factor": 0.02, "auc_bootstrap": 0.01}
+TOLERANCES = {"fit": 0.02, "fit_factor": 0.02, "auc_bootstrap": 0.01, "validate": 0.04}
 
 _CORE = ("hosmer_lemeshow", "auc")
 _VARIANTS = {
@@ -126,6 +127,7 @@ TABLES = {
         ],
         ("auc_bootstrap", "", Case(100_000)),
     ],
+    "validate": [("validate", "", Case(rows)) for rows in (500, 5000)],
     "hard": [
         *[
             (job, f"{scores}, {outcome} y", Case(LARGEST, scores, outcome=outcome))

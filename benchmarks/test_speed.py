@@ -50,7 +50,8 @@ def entries():
     for table, rows in TABLES.items():
         for job, variant, case in rows:
             for name, make in contenders(job).items():
-                for solver in with_sklearn.SOLVERS if make is with_sklearn.fit else [None]:
+                has_solvers = make in (with_sklearn.fit, with_sklearn.validate)
+                for solver in with_sklearn.SOLVERS if has_solvers else [None]:
                     labels = {"table": table, "job": job, "variant": variant, "rows": case.rows}
                     labels["contender"] = f"{name} {solver}" if solver else name
                     maker = partial(make, solver=solver) if solver else make

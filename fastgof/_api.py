@@ -34,6 +34,7 @@ from fastgof._measures.score_tests import (
 )
 from fastgof._measures.split_sample import SplitSample, split_sample
 from fastgof._measures.term_tests import term_tests
+from fastgof._measures.validate import Validation, validate
 from fastgof._measures.validation_tests import kuiper_test, spiegelhalter_test
 from fastgof._model.adapters import as_model
 from fastgof._model.fit import fit
@@ -69,6 +70,7 @@ __all__ = [
     "SeparationError",
     "SplitSample",
     "Study",
+    "Validation",
     "as_model",
     "assess",
     "assess_batch",
@@ -111,5 +113,6 @@ __all__ = [
     "sum_of_squares_test",
     "term_tests",
     "to_html",
+    "validate",
     "wald_test",
 ]

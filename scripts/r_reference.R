@@ -30,8 +30,18 @@ measure <- function(file) {
   )
 }
 
+# Dxy, the Brier score and the line: apparent, then corrected by 4,000 resamples.
+validated <- function(file) {
+  d <- transform(read.csv(file), ward = factor(ward))
+  set.seed(1)
+  fit <- lrm(y ~ age * smoker + ward * age + p, d, x = TRUE, y = TRUE, eps = 1e-10)
+  found <- rms::validate(fit, B = 4000)[c("Dxy", "B", "Intercept", "Slope"), ]
+  list(apparent = unname(found[, "index.orig"]), corrected = unname(found[, "index.corrected"]))
+}
+
 arguments <- commandArgs(trailingOnly = TRUE)
 files <- arguments[-1]
 results <- setNames(lapply(files, measure), sub("\\.csv$", "", basename(files)))
+results$validate <- validated(files[basename(files) == "small.csv"])
 results$source <- paste0(R.version.string, ", pROC ", packageVersion("pROC"), ", rms ", packageVersion("rms"))
 write_json(results, arguments[1], digits = NA, auto_unbox = TRUE, pretty = TRUE)

@@ -1,4 +1,5 @@
 import numpy as np
+from scipy.special import expit
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from sklearn.isotonic import IsotonicRegression
@@ -46,12 +47,37 @@ def calibration(case):
     return call
 
 
+def _unpenalised(solver):
+    none = {"alpha": 0} if "alpha" in LogisticRegression().get_params() else {"C": 1e12}
+    return LogisticRegression(solver=solver, **none)
+
+
 def fit(case, solver):
     """At its default tolerance, which is looser than ours, and without standard errors."""
     y, X = case.regression
-    unpenalised = {"alpha": 0} if "alpha" in LogisticRegression().get_params() else {"C": 1e12}
-    estimator = LogisticRegression(solver=solver, **unpenalised)
+    estimator = _unpenalised(solver)
     return lambda: estimator.fit(X, y, sample_weight=case.weights).coef_[0]
+
+
+def validate(case, solver):
+    """Harrell's correction. A fit's line on its own sample is known, so it is not fitted."""
+    (y, X), estimator, line = case.regression, _unpenalised(solver), _unpenalised(solver)
+
+    def scores(y, eta):
+        return [metrics.roc_auc_score(y, eta), np.mean((y - expit(eta)) ** 2)]
+
+    def fall(rows):
+        eta = estimator.fit(X[rows], y[rows]).decision_function(X)
+        line.fit(eta[:, None], y)
+        test = [*scores(y, eta), line.intercept_[0], line.coef_[0, 0]]
+        return np.subtract([*scores(y[rows], eta[rows]), 0, 1], test)
+
+    def call():
+        apparent = [*scores(y, estimator.fit(X, y).decision_function(X)), 0, 1]
+        resamples = np.random.default_rng(0).integers(y.size, size=(200, y.size))
+        return apparent - np.mean([fall(rows) for rows in resamples], axis=0)
+
+    return call
 
 
 def predict(case):

@@ -11,6 +11,7 @@ from fastgof._data.formula.variables import Seen
 
 class Encoder(ABC):
     variables: dict[str, Any]  # the columns that the model was given, by name
+    reads_outcome = False  # whether it learnt from the outcomes, as a choice of columns does
 
     @abstractmethod
     def encode(self, data: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -44,6 +44,8 @@ class Estimates(Result):
     _formula: Formula | None = None
     _named: bool = False  # whether X came with column names
     _offset_source: str | None = None  # its column's name, or "" for an array
+    # For new data: the event, and the same for the outcome, any trials and any frequencies.
+    _sources: Mapping[str, Any] = field(default_factory=dict)
     _kept: Ints | None = None
     _index: Any = None
     _repeats: Floats | None = None

@@ -79,11 +79,23 @@ def read_model(
         "_formula": formula,
         "_named": named is not None,
         "_offset_source": None if offset is None else offset if isinstance(offset, str) else "",
+        "_sources": _sources(formula, y, extras) | {"event": event},
         "_kept": outcomes.kept,
         "_index": outcomes.index,
         "_repeats": outcomes.repeats,
     }
     return UnfittedModel(problem, covariates, fields)
+
+
+def _sources(formula: Formula | None, y: Any, extras: dict[str, Any]) -> dict[str, Any]:
+    """The name of each column of the response that there is, or "" if it has none."""
+    given = {"outcome": y, "trials": extras["trials"], "frequencies": extras["frequencies"]}
+    if formula:
+        given |= {"outcome": formula.outcome, "trials": formula.trials or extras["trials"]}
+    names = {
+        key: getattr(value, "name", value) for key, value in given.items() if value is not None
+    }
+    return {key: name if isinstance(name, str) else "" for key, name in names.items()}
 
 
 def _from_arrays(
@@ -121,6 +133,10 @@ def _from_formula(
     evaluated = formula.evaluate(used, len(y))
     outcomes, offset = _read_response(formula.outcome, y, evaluated.gaps, extras, options)
     formula, (terms, inline_offset) = formula.fit(evaluated, outcomes)
+    if formula.memory:
+        from fastgof._data.formula.relearning import with_sample
+
+        formula = with_sample(formula, evaluated.variables, outcomes.kept, inline_offset)
     rows = len(y) - outcomes.dropped
     if inline_offset.size:
         offset = offset + inline_offset if offset.size else inline_offset

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
+
+from fastgof._errors import InputError, Option
 from fastgof._measures.auc_interval import auc_interval
 from fastgof._measures.calibration import calibration
 from fastgof._measures.counts import OeTest
@@ -13,12 +16,16 @@ from fastgof._measures.hosmer_lemeshow import hosmer_lemeshow, refittable
 from fastgof._measures.large_sample import from_plain_test
 from fastgof._measures.measure import Finding
 from fastgof._measures.nested_tests import likelihood_ratio_test
+from fastgof._measures.optimism import corrected_auc, could_show
 from fastgof._measures.origin import fitted_terms
 from fastgof._measures.pattern_sums import pattern_sums, patterns_of, surely_sparse
 from fastgof._measures.pattern_tests import SATURATED, Pearson, deviance_test, pattern_result
 from fastgof._measures.roc import thin_roc
-from fastgof._measures.scored import DataOptions, Scored, as_scored
+from fastgof._measures.scored import DataOptions, Scored, as_scored, check_options
 from fastgof._measures.verdict import Verdict
+from fastgof._model.adapters import as_model, is_statsmodels
+from fastgof._model.external import score_table
+from fastgof._model.fitted import LogisticFit
 from fastgof._report.assessment import Assessment
 from fastgof._report.conclusion import Evidence, conclude
 from fastgof._results import Estimate, HypothesisTest
@@ -52,6 +59,8 @@ def assess(
     y: Any,
     p: Any = None,
     *,
+    outcome: Any = None,
+    offset: Any = None,
     alpha: float = 0.05,
     tolerance: float = 0.05,
     groups: int | str = 10,
@@ -70,7 +79,11 @@ def assess(
     Parameters
     ----------
     y, p : array-like
-        Outcomes and predicted probabilities; or one fitted model.
+        Outcomes and predicted probabilities; or one fitted model, whose AUC is corrected for
+        optimism where that could show; or a model and a table of new data, to validate it on.
+    outcome, offset : str or array-like, optional
+        Of the new data, unless they are in the columns that the fit had. The same goes for
+        `trials`, `frequencies` and `event`.
     alpha : float
         The level of the verdict.
     tolerance : float
@@ -93,8 +106,11 @@ def assess(
     options = {"groups": groups, "rule": rule, "sample": sample, "method": method}
     levels = {"alpha": alpha, "tolerance": tolerance, "confidence_level": confidence_level}
     check_groups(groups, least=3)
+    Verdict.with_any_of(options | levels)  # to check them before any work
+    scored, is_external = _read(y, p, outcome, offset, data)
+    if is_external:
+        options["sample"] = sample = sample or "validation"
     measure = Verdict.with_any_of(options | levels)
-    scored = as_scored(y, p, **data)
     scored.rows.check_probabilities()
     if method == "bootstrap":
         scored = refittable(scored, sample, None)
@@ -110,10 +126,14 @@ def assess(
     if model is not None and not model.penalty:
         findings.found |= {"aic": model.aic, "bic": model.bic}
     else:
-        findings.omitted["aic"] = "they need a model fitted by maximum likelihood"
+        findings.omitted["aic"] = "they need a model fitted to these rows by maximum likelihood"
     figures, auc = verdict.figures, findings.found.get("auc")
     (n, events), (origin, reason) = scored.rows.totals(), scored.origin(sample)
     evidence = _evidence(scored, verdict, findings.found, sample)
+    if is_external and origin == "validation":
+        reason = "the model was fitted to other data"
+    if model and auc and evidence.fitted and could_show(model, auc.value):
+        findings.measure("auc_corrected", lambda: corrected_auc(model, scored, auc))
     size = {key.removeprefix("misfit_"): figures[key] for key in ("misfit_low", "misfit_high")}
     misfit = Estimate(
         value=figures["misfit"], se=math.nan, confidence_level=confidence_level, **size
@@ -138,6 +158,24 @@ def assess(
         **findings.found,
     )
     return replace(report, conclusion=conclude(report, evidence))
+
+
+def _read(y: Any, p: Any, outcome: Any, offset: Any, data: DataOptions) -> tuple[Scored, bool]:
+    """The sample, and whether it is new data for a model."""
+    if p is None or not (isinstance(y, LogisticFit) or is_statsmodels(y)):
+        if outcome is not None or offset is not None:
+            name = "offset" if outcome is None else "outcome"
+            raise InputError(Option(name), " goes with new data: assess(model, new_data)")
+        return as_scored(y, p, **data), False
+    check_options(data)
+    model = as_model(y, threads=data.get("threads"))
+    y, p, options = score_table(model, p, outcome, offset, data)
+    scored = as_scored(y, p, **options)
+    if scored.rows.totals() == (model.n, model.events):
+        own = as_scored(model, None, threads=data.get("threads"))
+        if np.allclose(scored.stack.totals(), own.stack.totals(), rtol=1e-10, atol=0):
+            return own, False  # the rows that it was fitted to are no validation
+    return scored, True
 
 
 def _test_fit(

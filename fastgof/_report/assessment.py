@@ -23,6 +23,7 @@ TEST_NAMES = {
 NAMES = TEST_NAMES | {
     "likelihood_ratio": "likelihood-ratio test",
     "auc": "AUC",
+    "auc_corrected": "corrected AUC",
     "calibration": "calibration",
     "aic": "AIC and BIC",
 }
@@ -49,7 +50,8 @@ class Assessment(Reportable):
         The name of the first test that `pvalue` rests on.
     pearson, deviance, hosmer_lemeshow, hosmer_lemeshow_paul, unreliability, binomial, large_sample
         The tests of fit.
-    auc : Estimate
+    auc, auc_corrected : Estimate
+        On these rows; and less its optimism, for a model's own data where that could show.
     roc : RocCurve
         Thinned to at most about 2,000 points; `roc_curve` gives them all.
     calibration : Calibration
@@ -96,6 +98,7 @@ class Assessment(Reportable):
     unreliability: HypothesisTest | None = None
     binomial: HypothesisTest | None = None
     auc: Estimate | None = None
+    auc_corrected: Estimate | None = None
     calibration: Calibration | None = None
     omitted: dict[str, str]
     options: dict[str, Any]
@@ -123,6 +126,7 @@ class Assessment(Reportable):
             "n": self.n,
             "events": self.events,
             "auc": self.auc,
+            "auc_corrected": self.auc_corrected,
             "aic": self.aic,
             "bic": self.bic,
         }
@@ -140,10 +144,11 @@ class Assessment(Reportable):
     def figures(self) -> dict[str, str]:
         """Discrimination and calibration as text, by name."""
         lines = {}
-        if self.auc:
-            auc = self.auc
-            interval = f"{100 * auc.confidence_level:g}% CI {auc.low:.4f} to {auc.high:.4f}"
-            lines["AUC"] = f"{auc.value:.4f} ({interval})"
+        name = "AUC, apparent" if self.model and self.sample == "development" else "AUC"
+        for label, auc in {name: self.auc, "AUC, corrected": self.auc_corrected}.items():
+            if auc:
+                interval = f"{100 * auc.confidence_level:g}% CI {auc.low:.4f} to {auc.high:.4f}"
+                lines[label] = f"{auc.value:.4f} ({interval})"
         return lines | (self.calibration.lines() if self.calibration else {})
 
     def omissions(self) -> list[str]:

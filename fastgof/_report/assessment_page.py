@@ -68,7 +68,11 @@ def _measures(report: Assessment) -> Section:
     ]
     return Section(
         "Calibration and discrimination",
-        [note for part in (report.auc, report.calibration) if part and (note := part.note)],
+        [
+            note
+            for part in (report.auc, report.auc_corrected, report.calibration)
+            if part and (note := part.note)
+        ],
         [Table({"Measure": list(figures), "Value": list(figures.values())}, words=2)],
         [Plot(caption, partial(draw, part)) for part, draw, caption in drawings if part],
     )

@@ -23,7 +23,6 @@ class Evidence(NamedTuple):
     table: tuple[Floats, Floats, Floats] | None  # the leading test's sizes, observed and expected
     is_saturated: bool
     impossible: str
-    corrected_auc: float | None = None  # for optimism
 
 
 def conclude(report: Assessment, evidence: Evidence) -> str:
@@ -41,7 +40,7 @@ def conclude(report: Assessment, evidence: Evidence) -> str:
     sentences.append(evidence.impossible)
     if report.auc and report.roc and report.roc.tpr.size > 2:  # or all have the same score
         is_apparent = evidence.fitted > (0 if report.model else 1)
-        sentences.append(_of_discrimination(report.auc, evidence, is_apparent))
+        sentences.append(_of_discrimination(report, report.auc, is_apparent))
     return " ".join(filter(None, sentences))
 
 
@@ -135,17 +134,17 @@ def _of_worst_group(report: Assessment, evidence: Evidence) -> str:
     )
 
 
-def _of_discrimination(auc: Estimate, evidence: Evidence, is_apparent: bool) -> str:
+def _of_discrimination(report: Assessment, auc: Estimate, is_apparent: bool) -> str:
     """Graded by the limits as they are printed, so that rounding cannot cross a grade's edge."""
-    name, optimism = "apparent AUC" if is_apparent else "AUC", 0.0
-    if evidence.corrected_auc is not None:
-        name, optimism = "optimism-corrected AUC", auc.value - evidence.corrected_auc
-    value, low, high = (
-        round(min(max(figure - optimism, 0), 1), 4) for figure in (auc.value, auc.low, auc.high)
-    )
+    name = "apparent AUC" if is_apparent else "AUC"
+    if report.auc_corrected:
+        name, auc = "optimism-corrected AUC", report.auc_corrected
+    value, low, high = (round(figure, 4) for figure in (auc.value, auc.low, auc.high))
     figures = f"({name} {value:.4f}, {100 * auc.confidence_level:g}% CI {low:.4f} to {high:.4f})"
-    if high < 0.5 and not optimism:
+    if high < 0.5 and not report.auc_corrected:
         return f"The scores run the wrong way {figures}; check which label is the event."
+    if "auc_corrected" in report.omitted:
+        return f"Discrimination is not graded, as it may be optimistic {figures}."
     least, grade, most = (_GRADES.index(auc_label(figure)) for figure in (low, value, high))
     if most - least > 1:
         return f"Discrimination is too uncertain to grade {figures}."

@@ -87,7 +87,7 @@ class _Summary(NamedTuple):
     value: Any
 
 
-class _MixesRows:
+class MixesRows:
     """Marks a step such as `x.rank()`, which has no meaning for a row that the fit never saw."""
 
 
@@ -113,7 +113,7 @@ class Evaluation:
                 return CONSTANTS[name]
             case _, _Summary(value):
                 return value
-            case _, _MixesRows():
+            case _, MixesRows():
                 raise ValueError(
                     f"{spelling(node)} can depend on the other rows, so it cannot be carried to "
                     "new data; refit with a column computed beforehand"
@@ -130,10 +130,10 @@ class Evaluation:
             if not self.is_column(result):
                 self._settle(node, _Summary(result))
             elif not from_rows or any(map(self.is_column, settings)):
-                self._settle(node, _MixesRows())
+                self._settle(node, MixesRows())
         return result
 
-    def _settle(self, node: ast.expr, verdict: _Summary | _MixesRows) -> None:
+    def _settle(self, node: ast.expr, verdict: _Summary | MixesRows) -> None:
         """New data never reach the steps inside, so whatever rows those hold can go."""
         for inner in ast.walk(node):
             self.memory.pop(inner, None)

@@ -78,6 +78,9 @@ class Formula:
     levels: Mapping[Factor, list[Any]] = field(default_factory=dict)
     memory: dict[ast.AST, Any] | None = None
     layout: tuple[TermColumns, ...] = ()
+    # The fitted rows' variables and offset, kept only if a resample could change the columns.
+    sample: Mapping[str, Any] = field(default_factory=dict)
+    sample_offset: Floats = field(default_factory=lambda: NO_FLOATS)
 
     @classmethod
     def parse(

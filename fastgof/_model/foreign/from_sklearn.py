@@ -138,6 +138,10 @@ class _Pipeline(Encoder):
         self.variables = named_columns(X) or {}
         if isinstance(X, np.ndarray | list) and np.ndim(X) == 2:
             self.variables = {f"x{c + 1}": column for c, column in enumerate(np.asarray(X).T)}
+        steps = [s for step in transformers for s in (step, *step.get_params().values())]
+        self.reads_outcome = any(
+            hasattr(s, "get_support") or hasattr(s, "target_type") for s in steps
+        )
         self.names = None
         with suppress(AttributeError, ValueError):  # not every transformer names its columns
             names = self.inputs or list(self.variables) or None

@@ -46,12 +46,14 @@ def from_statsmodels(results: Any, threads: int | None) -> LogisticFit:
         model = at_maximum(unfitted, model, lambda *_: True, cov)
     # Robust errors on weighted rows are how statsmodels' users allow for sampling weights.
     weighted = counts["frequencies"] is not None or counts["trials"] is not None
+    name = source.endog_names
     return replace(
         model,
         covariance=covariance,
         _independent=covariance in (None, _OBSERVED)
         or (str(covariance).startswith("HC") and not weighted),
         _encoder=_Formula(source, others) if hasattr(source, "formula") and others else None,
+        _sources={**model._sources, "outcome": name if isinstance(name, str) else ""},
         **_input_rows(source),
     )
 
