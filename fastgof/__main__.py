@@ -1,6 +1,6 @@
 """`python -m fastgof` is the `fastgof` command."""
 
-from fastgof._cli import main
+from fastgof._cli import process
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(process())

@@ -7,6 +7,7 @@ the library only inside `run`, so that help appears without waiting for NumPy or
 """
 
 import argparse
+import gc
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -39,6 +40,14 @@ PIPE_CLOSED = 141
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(BAD_INPUT, f"fastgof: error: {message} (see `{self.prog} --help`)\n")
+
+
+def process() -> int:
+    """`main` as a whole process, which need not search the imported modules for garbage."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

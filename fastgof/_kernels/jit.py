@@ -18,8 +18,10 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type
 import numpy as np
 from llvmlite.binding import add_symbol, get_host_cpu_features
 from numba import config, njit, types
+from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 if config.DISABLE_JIT:
@@ -47,6 +49,14 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _ALLOCATORS = {"empty", "zeros", "ones", "full", "copy"}
 
 KERNELS: list["Kernel"] = []  # of the modules imported so far
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first set up its whole compiler, which takes a fifth of a short process."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -185,7 +195,7 @@ def kernel(function: Any = None, /, *, reorder: bool = False) -> Any:
     kind = _ArrayKernel if _may_return_array(function) else Kernel
     KERNELS.append(compiled := kind(function, targetoptions=options))
     with suppress(RuntimeError):  # no folder is writable: compile in each process
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import null_space
+import scipy  # its parts load when first used
 
 from fastgof._data.options import check_choice
 from fastgof._kernels.jit import Matrix
@@ -75,7 +75,7 @@ def _wald(model: LogisticFit, larger: Matrix, smaller: Matrix) -> Figures:
     """Without a refit: of the term's estimates, the part that those above it do not explain."""
     if len(larger) < model.rank:
         root = model._covariance_root
-        explained = null_space(larger).T @ root.T @ root
+        explained = scipy.linalg.null_space(larger).T @ root.T @ root
         smaller = np.r_[smaller, np.linalg.qr(explained.T).Q.T]
     inside = _Reduced(Solutions.of_nothing(1), _unshifted(smaller))
     return Wald(inside=inside).on(model_stack(model))

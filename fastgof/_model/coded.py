@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # its parts load when first used
 
 from fastgof._data.covariates import Covariates
 from fastgof._data.limits import MAX_COLUMNS
@@ -185,4 +185,4 @@ def _as_sparse(covariates: Covariates) -> Any:
     columns += [at[f.codes] + 1 for f, at in zip(covariates.coded, places, strict=True)]
     entries = np.array(values).T.ravel(), np.array(columns).T.ravel()
     starts = np.arange(rows + 1) * len(values)
-    return sparse.csr_array((*entries, starts), (rows, len(covariates.terms) + 1))
+    return scipy.sparse.csr_array((*entries, starts), (rows, len(covariates.terms) + 1))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import null_space
+import scipy  # its parts load when first used
 
 from fastgof._data.formula.terms import TermColumns
 from fastgof._kernels.jit import Matrix
@@ -73,7 +73,7 @@ class Submodels:
         span = own[~mixed]
         if held.shape[1] < mixed.sum():
             unit = held[mixed] / np.abs(held).max(axis=0)
-            span = np.r_[span, null_space(unit.T, rcond=0).T @ own[mixed]]
+            span = np.r_[span, scipy.linalg.null_space(unit.T, rcond=0).T @ own[mixed]]
         if (self.aliased & ~dropped).any():
             back = self._repeats[~dropped[self.aliased]]
             _, lengths, axes = np.linalg.svd(back - back @ span.T @ span, full_matrices=False)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve_triangular
+import scipy  # its parts load when first used
 
 from fastgof._kernels.jit import Bytes, Floats, IntMatrix, Matrix, OutCube
 from fastgof._kernels.levels import accumulate_levels
@@ -43,13 +43,15 @@ class LevelSums(NamedTuple):
     def step(self) -> Floats:
         r, explained = len(self.rest), self.explained
         own = self.score[:r] - self.score[r:] @ explained
-        own = cho_solve(cho_factor(self.left, check_finite=False), own, check_finite=False)
+        own = scipy.linalg.cho_solve(
+            scipy.linalg.cho_factor(self.left, check_finite=False), own, check_finite=False
+        )
         return np.asarray(np.r_[own, self.score[r:] / self.diagonal - explained @ own])
 
     def covariance(self) -> tuple[Matrix, Floats]:
         """R and d such that the covariance is R'R + diag(d)."""
         r = len(self.rest)
-        root = solve_triangular(np.linalg.cholesky(self.left), np.eye(r), lower=True)
+        root = scipy.linalg.solve_triangular(np.linalg.cholesky(self.left), np.eye(r), lower=True)
         return np.c_[root, -root @ self.explained.T], np.r_[np.zeros(r), 1 / self.diagonal]
 
     def null_space(self) -> Matrix:
@@ -132,7 +134,7 @@ class _Path:
         try:
             with np.errstate(all="ignore"):
                 step = sums.step()
-        except LinAlgError:
+        except np.linalg.LinAlgError:
             step = np.full(beta.size, np.nan)
         if not np.isfinite(step).all():
             self.latest = distance, beta, self.base[2]
