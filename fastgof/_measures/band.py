@@ -35,7 +35,7 @@ def outline_of(blocks: Blocks, smooth: Curve) -> Blocks:
 def with_band(smooth: Curve, outline: Blocks, confidence_level: float) -> Curve:
     """Wilson's limits, which hold with few events: how far could all the rates be shifted?"""
     (scores, _, trials), anchors = outline, smooth.predicted
-    reaches = reaches_of(scores, trials.cumsum(), anchors)[0]
+    reaches = reaches_of(scores, trials, anchors)[0]
     sums, offsets = local_sums(outline[:], anchors, reaches), scores - anchors[:, None]
 
     def response(unit: tuple[int, int]) -> Floats:
