@@ -116,6 +116,11 @@ def test_offsets_may_differ_and_dates_may_be_far_off():
     assert counts(data | {"t": pd.Series(objects, dtype=object)}, "t:month") == expected
 
 
+def test_dates_may_be_spelled_in_any_way_that_is_not_ambiguous():
+    days = ["2024/2/1", "01.02.2024 9:30", " 1 FEB 2024", "01-Feb-2024", "Feb 1, 2024"]
+    assert counts({"t": days, "y": [0] * 5, "p": [0.1] * 5}, "t:day") == {"2024-02-01": 5}
+
+
 def test_periods_and_totals_in_little_memory():
     days = pd.Timestamp("2023-11-01") + pd.to_timedelta(np.arange(len(FRAME)) * 3, "h")
     frame = FRAME.assign(day=days.where(np.arange(len(FRAME)) > 2500))  # a first chunk has none

@@ -1,6 +1,8 @@
 """Keys such as "day:month": a column of dates, binned by the calendar of their own time zone."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,9 @@ from fastgof._errors import InputError
 
 FREQUENCIES = {"day": "D", "week": "W-SUN", "month": "M", "quarter": "Q-DEC", "year": "Y-DEC"}
 
-_ISO_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T].*)?"
+# With the year last, slashes and hyphens leave it open whether the day or the month is first.
+_SPELLINGS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y")
+_TIME = r"[ T][0-9][0-9]?:[0-9][0-9].*"
 
 
 class Binning(NamedTuple):
@@ -29,7 +33,7 @@ class Binning(NamedTuple):
         else:
             days, wrong = _days(dates)
             periods = pd.PeriodIndex.from_ordinals(days.view(np.int64), freq="D").asfreq(frequency)
-            cause = "a date; store dates, or write them as 2024-01-31"
+            cause = "a date that reads only one way; store dates, or write them as 2024-01-31"
         if (rows := np.append(wrong, False)[dates.codes]).any():
             row = int(rows.argmax())
             value = str(dates.values[dates.codes[row]])
@@ -61,15 +65,20 @@ def _days(dates: Labels) -> tuple[Any, Any]:
     values = dates.values
     if isinstance(values, pd.DatetimeIndex):
         return values.tz_localize(None).to_numpy().astype("M8[D]"), np.zeros(len(values), bool)
-    texts = values.astype(str).str.strip()  # any date or time is spelled from its own day
-    written = texts.where(texts.str.fullmatch(_ISO_DATE)).str[:10]
-    numbers, distinct = written.factorize()  # times are many, and days few
-    days = np.array([*map(_day, distinct), None], "M8[D]")[numbers]
-    return days, np.isnat(days) & ~(texts.str.lower().isin(MISSING_MARKS) & dates.typed)
+    # Any date or time is spelled from its own day. Times are many, and days few.
+    numbers, texts = values.astype(str).str.replace(_TIME, "", regex=True).factorize()
+    days, wrong = np.full(len(texts), None, "M8[D]"), np.zeros(len(texts), bool)
+    for i, text in enumerate(map(fold, texts)):
+        if (day := _day(text)) is not None:
+            days[i] = day
+        elif not (dates.typed and text in MISSING_MARKS):
+            wrong[i] = True
+            break
+    return days[numbers], wrong[numbers]
 
 
-def _day(text: str) -> Any:
-    try:
-        return np.datetime64(text)  # which, unlike pandas' times, reaches the year 9999
-    except ValueError:
-        return None
+def _day(text: str) -> date | None:
+    for spelling in _SPELLINGS:
+        with suppress(ValueError):
+            return datetime.strptime(text, spelling).date()
+    return None
