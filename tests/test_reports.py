@@ -11,6 +11,7 @@ import pytest
 import fastgof as fg
 from fastgof._cli import main
 from fastgof._data import extras
+from fastgof._report.assessment_page import assessment_page
 from tests import samples
 
 DATA = pd.DataFrame(samples.clinic("small"))
@@ -75,6 +76,12 @@ def test_a_report_is_self_contained_and_keeps_user_text_as_text(kind):
 )
 def test_thin_results_still_make_a_report(make):
     assert not re.search(r"\b(nan|None)\b", " ".join(Contents(fg.to_html(make())).texts))
+
+
+def test_a_report_names_its_columns_but_not_the_people_in_new_data():
+    assert "Score p; outcome y." in assessment_page(fg.assess(DATA["y"], DATA["p"])).subtitle
+    report = fg.assess(fg.fit("y ~ age", DATA[:150]), DATA[150:].assign(name="Ada"))
+    assert "Ada" not in assessment_page(report).subtitle
 
 
 def test_the_demo_and_its_report(tmp_path, capsys):

@@ -153,7 +153,7 @@ def assess(
         model=model,
         omitted=findings.omitted,
         options=options | levels,
-        _about={"score": getattr(p, "name", None), "outcome": getattr(y, "name", None)},
+        _about={"score": _name_of(p), "outcome": _name_of(y)},
         _roc=thin_roc(scored, auc.value) if auc else None,
         **findings.found,
     )
@@ -176,6 +176,12 @@ def _read(y: Any, p: Any, outcome: Any, offset: Any, data: DataOptions) -> tuple
         if np.allclose(scored.stack.totals(), own.stack.totals(), rtol=1e-10, atol=0):
             return own, False  # the rows that it was fitted to are no validation
     return scored, True
+
+
+def _name_of(column: Any) -> str | None:
+    """A series' name. A frame may have a whole column called that."""
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) and name else None
 
 
 def _test_fit(
