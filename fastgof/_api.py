@@ -1,6 +1,7 @@
 """The public names."""
 
 from fastgof._batch.assess_batch import assess_batch
+from fastgof._measures.archer_lemeshow import archer_lemeshow_test
 from fastgof._measures.auc import auc, auc_label
 from fastgof._measures.auc_interval import auc_interval
 from fastgof._measures.belt import CalibrationBelt, calibration_belt
@@ -43,7 +44,7 @@ from fastgof._model.separation import SeparationError
 from fastgof._report.assess import assess
 from fastgof._report.assessment import Assessment
 from fastgof._report.html import to_html
-from fastgof._results import Estimate, HypothesisTest
+from fastgof._results import Estimate, HypothesisTest, SamplingDesign
 from fastgof._simulation.replicate import Replicate
 from fastgof._simulation.sample_size import sample_size
 from fastgof._simulation.scenario import Scenario
@@ -66,11 +67,13 @@ __all__ = [
     "PseudoR2",
     "Replicate",
     "RocCurve",
+    "SamplingDesign",
     "Scenario",
     "SeparationError",
     "SplitSample",
     "Study",
     "Validation",
+    "archer_lemeshow_test",
     "as_model",
     "assess",
     "assess_batch",

@@ -46,6 +46,39 @@ class Reportable(Result):
 
 
 @result
+class SamplingDesign(Result):
+    """How a result's subjects were sampled. A result has one as `design`, if they were.
+
+    Attributes
+    ----------
+    rows, clusters, strata : int
+        Subjects in the sample, whatever their sampling weights. Without clusters, each is one.
+    df : int
+        The design's degrees of freedom: clusters less strata.
+    effective_size : float
+        Kish's, from the weights, over the factor by which clusters raise the event rate's variance.
+
+    Examples
+    --------
+    >>> fg.auc_interval([0, 1] * 4, range(8), sampling_weights=[3, 1] * 4).design
+    Design-based: 8 rows, 8 clusters, 1 stratum, design df 7, effective size 6
+    """
+
+    rows: int
+    clusters: int
+    strata: int
+    df: int
+    effective_size: float
+
+    def __str__(self) -> str:
+        strata = "1 stratum" if self.strata == 1 else f"{self.strata:,} strata"
+        return (
+            f"Design-based: {self.rows:,} rows, {self.clusters:,} clusters, {strata}, "
+            f"design df {self.df:,}, effective size {self.effective_size:,.0f}"
+        )
+
+
+@result
 class Estimate(Result):
     """A value with its standard error and confidence interval.
 
@@ -55,6 +88,7 @@ class Estimate(Result):
     confidence_level : float
     note : str
         Anything that the reader should know, such as why a figure is NaN.
+    design : SamplingDesign or None
 
     Examples
     --------
@@ -68,6 +102,7 @@ class Estimate(Result):
     high: float
     confidence_level: float = 0.95
     note: str = ""
+    design: SamplingDesign | None = None
 
     def __str__(self) -> str:
         high = "upwards" if self.high == math.inf else f"to {self.high:.4g}"
@@ -84,12 +119,14 @@ class HypothesisTest(Result):
     name : str
     statistic : float
         A chi-square on `df` degrees of freedom or, where `df` is None, on the test's own scale.
-    df : int or None
+        Under a sampling design it is an F on `df` and `df_denominator`, which may be fractional.
+    df, df_denominator : int, float or None
     pvalue, log_pvalue : float
         NaN where the test is not valid for these data; `note` then says why, and what to use.
     pvalue_asymptotic : float
         The textbook p-value, valid or not.
     note : str
+    design : SamplingDesign or None
 
     Examples
     --------
@@ -99,11 +136,13 @@ class HypothesisTest(Result):
 
     name: str
     statistic: float
-    df: int | None
+    df: float | None
     pvalue: float
     log_pvalue: float
     pvalue_asymptotic: float
     note: str = ""
+    df_denominator: float | None = None
+    design: SamplingDesign | None = None
     _why: str = ""  # the note without its remedy, if there is no p-value
     _cause: str = ""  # the same as an error's code
     _symbol: str = "chi2"
@@ -111,8 +150,9 @@ class HypothesisTest(Result):
 
     def summary(self, alpha: float | None = 0.05) -> str:
         """The test in a line, read at `alpha` unless that is None, then any note."""
-        text = f"{self.name}: {self._symbol} = {self.statistic:.4f}"
-        text += "" if self.df is None else f", df = {self.df:,}"
+        symbol = self._symbol if self.df_denominator is None else "F"
+        text = f"{self.name}: {symbol} = {self.statistic:.4f}"
+        text += "" if self.df is None else f", df = {df_text(self)}"
         if math.isnan(self.pvalue):
             text += ", no p-value"
         else:
@@ -121,7 +161,16 @@ class HypothesisTest(Result):
         return text + (f"\n{self.note}" if self.note else "")
 
     def __str__(self) -> str:
-        return self.summary()
+        return self.summary() + (f"\n{self.design}" if self.design else "")
+
+
+def as_count(total: float) -> float:
+    """A number of subjects as an int, unless sampling weights have made it fractional."""
+    return round(total) if math.isclose(total, round(total), rel_tol=1e-12) else float(total)
+
+
+def count_text(total: float) -> str:
+    return f"{total:,.0f}" if total >= 100 else f"{total:.3g}"
 
 
 def plain(value: Any) -> Any:
@@ -142,6 +191,12 @@ def pvalue_text(pvalue: float, log_pvalue: float = -math.inf) -> str:
         exponent, fraction = divmod(log_pvalue / math.log(10), 1)
         return f"{10**fraction:.3g}e{exponent:.0f}"
     return f"{pvalue:.4g}"
+
+
+def df_text(test: Any) -> str:
+    if getattr(test, "df_denominator", None) is None:
+        return f"{test.df:,}"
+    return f"{round(test.df, 2):g} and {round(test.df_denominator, 1):,.10g}"
 
 
 def pvalue_phrase(test: Any) -> str:

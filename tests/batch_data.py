@@ -25,6 +25,26 @@ def cohort(size):
     return frame
 
 
+def survey(size):
+    """Uneven weights, and clusters with an effect of their own, numbered afresh in each stratum."""
+    rng = np.random.default_rng(size)
+    region, psu, x = rng.integers(0, 3, size), rng.integers(0, 70, size), rng.normal(size=size)
+    return pd.DataFrame(
+        {
+            "y": 1 * (rng.random(size) < expit(x - 1 + 0.5 * np.sin(psu))),
+            "x": x,
+            "p": expit(x - 1),
+            "old": expit(x + rng.normal(-1, 0.7, size)).round(2),
+            "w": rng.lognormal(2, 0.5, size),
+            "region": np.array(list("abc"))[region],
+            "psu": psu,
+            "psus": 100 + 50 * region,
+            "people": (2 + region) * size,
+            "band": rng.choice(3, size, p=[0.6, 0.25, 0.15]),
+        }
+    )
+
+
 def assert_same_table(found, expected):
     pd.testing.assert_frame_equal(found, expected, rtol=1e-8, atol=1e-13)
 

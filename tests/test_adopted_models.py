@@ -142,7 +142,7 @@ def test_a_pipeline_of_arrays_is_kept_from_later_fits():
 
 COVARIANCES = [
     {"cov_type": "HC0"},
-    {"cov_type": "cluster", "cov_kwds": {"groups": DATA.site}},
+    {"cov_type": "cluster", "cov_kwds": {"groups": np.c_[DATA.site, np.arange(400) % 50]}},
     {"cov_type": "HAC", "cov_kwds": {"maxlags": 3}},
     {"scale": "X2"},
 ]
@@ -169,6 +169,40 @@ def test_covariances_are_kept(options):
             refuses(theirs)
     with pytest.raises(ValueError, match="assumes independent subjects"):
         model.confidence_intervals(method="profile")
+
+
+@pytest.mark.parametrize("kind", ["logit", "weighted glm", "gee", "weighted gee"])
+def test_clusters_come_with_the_model(kind):
+    formula, weights = "y ~ g + x + z", 1.5 + DATA.y if "weighted" in kind else None
+    robust = {"cov_type": "cluster", "cov_kwds": {"groups": DATA.site}}
+    if kind == "logit":
+        theirs = smf.logit(formula, DATA).fit(disp=0, **robust)
+    elif kind == "weighted glm":
+        with pytest.warns(match="not fully supported"):
+            theirs = smf.glm(formula, DATA, family=BINOMIAL(), var_weights=weights).fit(**robust)
+    else:
+        theirs = smf.gee(formula, "site", DATA, family=BINOMIAL(), weights=weights).fit()
+    model, ours = (
+        fg.as_model(theirs),
+        fg.fit(formula, DATA, cluster="site", sampling_weights=weights),
+    )
+    assert_allclose(model.cov, theirs.cov_params(), rtol=1e-6)
+    assert model.design.to_dict() == pytest.approx(ours.design.to_dict())
+    for test in (fg.hosmer_lemeshow, fg.likelihood_ratio_test, fg.assess):
+        assert test(theirs).pvalue == pytest.approx(test(ours).pvalue, rel=1e-4)
+    if "gee" in kind:
+        other = smf.gee(
+            formula, "site", DATA, family=BINOMIAL(), cov_struct=sm.cov_struct.Exchangeable()
+        )
+        with pytest.raises(ValueError, match="Exchangeable"):
+            fg.as_model(other.fit())
+
+
+def test_an_estimator_takes_a_design():
+    weights = 1.5 + 3 * DATA.y
+    design = {"sampling_weights": weights, "cluster": DATA.site}
+    model = fg.as_model(unpenalised().fit(X, DATA.y, sample_weight=weights), DATA.y, X, **design)
+    assert_allclose(model.se, fg.fit(DATA.y, X, **design).se, rtol=1e-3)
 
 
 def test_fewer_clusters_than_terms():

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import fastgof as fg
-from tests.batch_data import OPTIONS, assert_same_table, cohort
+from tests.batch_data import OPTIONS, assert_same_table, cohort, survey
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -38,6 +38,13 @@ class TestOnACluster:
         assert_same_table(
             found, fg.assess_batch(FRAME, **OPTIONS | {"by": options.get("by", OPTIONS["by"])})
         )
+
+    @pytest.mark.parametrize("by", [None, "band"])
+    def test_a_sampling_design(self, by):
+        frame, options = survey(12_000), {"outcome": "y", "scores": ["old", "p"], "by": by}
+        options |= {"sampling_weights": "w", "cluster": "psu", "strata": "region", "fpc": "psus"}
+        found = fg.assess_batch(dd.from_pandas(frame, 3), **options, memory_limit="1500kB")
+        assert_same_table(found, fg.assess_batch(frame, **options))
 
     def test_totals_periods_and_measures_of_order(self):
         frame = FRAME[:12_000].assign(day=pd.date_range("2024-01-01", periods=12_000, freq="h"))

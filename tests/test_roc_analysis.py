@@ -67,8 +67,8 @@ def test_cluster_bootstrap_is_not_fooled_by_repeated_rows():
     cluster = [f"patient {i}" for i in range(300) for _ in range(4)]
     repeated = fg.auc_interval(y.repeat(4), p.repeat(4), method="bootstrap", cluster=cluster)
     assert repeated.se == pytest.approx(fg.auc_interval(y, p).se, rel=0.07)
-    with pytest.raises(ValueError, match="bootstrap"):
-        fg.auc_interval(y, p, cluster=np.arange(300))
+    by_design = fg.auc_interval(y.repeat(4), p.repeat(4), cluster=cluster)
+    assert by_design.se == pytest.approx(repeated.se, rel=0.1)
 
 
 @pytest.mark.parametrize("kind", ["ordinary", "few values"])

@@ -10,6 +10,7 @@ from fastgof._batch.model_source import opened, settled
 from fastgof._batch.plan import Plan, choose_measures, column_names, memory_bytes
 from fastgof._batch.segments import Progress, measure_on_cluster, measure_source
 from fastgof._batch.totals import table_of
+from fastgof._data.design_columns import design_among
 from fastgof._data.files import FileSource, is_path
 from fastgof._data.files.file import FileOptions
 from fastgof._data.frames import frame_source, is_dask
@@ -42,6 +43,10 @@ def assess_batch(
     method: str = "auto",
     trials: str | None = None,
     frequencies: str | None = None,
+    sampling_weights: str | None = None,
+    cluster: str | None = None,
+    strata: str | None = None,
+    fpc: str | None = None,
     event: Any = None,
     missing: str = "raise",
     delimiter: str | None = None,
@@ -94,6 +99,10 @@ def assess_batch(
         As in `hosmer_lemeshow`, for each segment.
     trials, frequencies : str, optional
         Columns of trials, or of frequencies.
+    sampling_weights, cluster, strata, fpc : str, optional
+        Columns, as in `fit`. Each segment is then a subpopulation of the one design, `n` and
+        `events` total the weights, and the table gains `rows`, `clusters`, `design_df` and
+        `effective_size`.
     event : optional
         The outcome's label for an event, unless it is 0/1 or boolean.
     missing : {"raise", "drop"}
@@ -170,6 +179,9 @@ def assess_batch(
             _MEMORY_PER_TASK if on_cluster and memory_limit is None else memory_limit
         ),
         threads=1 if on_cluster and threads is None else threads,
+        design=design_among(
+            {"sampling_weights": sampling_weights, "cluster": cluster, "strata": strata, "fpc": fpc}
+        ),
         link=link,
         model=model,
     )

@@ -12,9 +12,11 @@ from fastgof._data.labels import check_event
 from fastgof._data.options import check_choice
 from fastgof._data.outcomes import MISSING_POLICIES
 from fastgof._data.periods import Binning
+from fastgof._data.sampling import LABELLED, Strata
 from fastgof._data.source import Columns, fold
 from fastgof._errors import InputError, Option
 from fastgof._kernels.threads import thread_count
+from fastgof._measures.design import DesignSummary
 from fastgof._measures.hl import Hl
 from fastgof._measures.measure import Measure, Need
 from fastgof._measures.registry import MEASURES
@@ -59,6 +61,8 @@ class Plan:
     memory_limit: int
     threads: int | None
     binnings: dict[str, Binning] = field(default_factory=dict)  # for keys that are periods
+    design: dict[str, str] = field(default_factory=dict)  # columns, by the option that names each
+    drawn: Strata | None = None  # what those turn out to hold
     link: str = "logit"
     model: ModelColumns | None = None  # whose fit to each segment gives the one score
 
@@ -72,9 +76,17 @@ class Plan:
             if measure.needs_fit and not self.model:
                 what = Option("method", self.method) if name == "hl" else name
                 raise InputError(what, " needs a fitted model, not scores", code="needs_a_model")
-        for argument in ("outcome", "trials", "frequencies"):
-            if not isinstance(name := getattr(self, argument), str | int | None):
-                raise ValueError(f"{argument} must name one column, not be {name!r:.40}")
+        if self.design:
+            Hl.with_any_of(vars(self)).design_grouping()
+            if self.model:
+                why = (
+                    " is not offered with a model for each segment; use fit on each, or pass scores"
+                )
+                raise InputError(Option(min(self.design)), why, code="not_design_based")
+        named = {"outcome": self.outcome, "trials": self.trials, "frequencies": self.frequencies}
+        for argument, given in (named | self.design).items():
+            if not isinstance(given, str | int | None):
+                raise ValueError(f"{argument} must name one column, not be {given!r:.40}")
         if not self.scores:
             raise ValueError("scores must name at least one column")
         if fold(str(self.outcome)) in (fold(str(name)) for name in self.scores):
@@ -88,11 +100,30 @@ class Plan:
             *(name for name in (self.trials, self.frequencies) if name is not None),
         ]
         labels = [self.binnings[key].column if key in self.binnings else key for key in self.by]
+        for option, name in self.design.items():
+            (labels if option in LABELLED else numbers).append(name)
         if self.model:
             own = self.model.columns
             return Columns(own.numbers, tuple(dict.fromkeys([*own.labels, *labels])))
         (numbers if self.event is None else labels).insert(0, self.outcome)
         return Columns(tuple(dict.fromkeys(numbers)), tuple(dict.fromkeys(labels)))
+
+    @property
+    def unit_columns(self) -> dict[str, str]:
+        """Those of the design that together say which unit a row is in."""
+        return {key: self.design[key] for key in ("strata", "cluster", "fpc") if key in self.design}
+
+    @property
+    def shared(self) -> list[str]:
+        """The columns that shards hold besides the scores."""
+        is_sampled = "sampling_weights" in self.design
+        present = {
+            "weights": self.trials is not None or self.frequencies is not None or is_sampled,
+            "each": is_sampled,
+            "units": self.unit_columns,
+            "segment": self.by,
+        }
+        return ["y", *(name for name in present if present[name])]
 
     @property
     def held(self) -> Sequence[str]:
@@ -134,15 +165,16 @@ class Plan:
         given = {
             name: value
             for name, value in vars(self).items()
-            if name not in ("binnings", "link", "model")
-        }
+            if name not in ("binnings", "design", "drawn", "link", "model")
+        } | self.design
         return given | ({"formula": self.scores[0], "link": self.link} if self.model else {})
 
     def chosen(self) -> dict[str, Measure]:
         """The measures with their options, by the name of their columns."""
         # Some tests of a model have a `by` or a `method` of their own, which means something else.
         shared = {name: value for name, value in vars(self).items() if name not in ("by", "method")}
-        return {
+        summary: dict[str, Measure] = {"design": DesignSummary()} if self.design else {}
+        return summary | {
             name: _BY_COLUMN[name].with_any_of(vars(self) if name in ("hl", "verdict") else shared)
             for name in self.measures
         }

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgof._batch.design_units import ChunkUnits, is_unlabelled, units_of
 from fastgof._batch.plan import Plan
 from fastgof._data.checked_rows import CheckedRows
 from fastgof._data.columns import NO_FLOATS, Mask, as_floats
-from fastgof._data.keys import combine
+from fastgof._data.design_columns import subjects_of
+from fastgof._data.keys import combine, pick
 from fastgof._data.labels import LabelError, check_labels, event_among, is_event, meaning
-from fastgof._data.outcomes import Outcomes, read_outcomes
+from fastgof._data.outcomes import Outcomes, read_counts, read_outcomes
+from fastgof._data.sampling import LABELLED, NO_UNITS
 from fastgof._data.source import Chunk, Labels, NotANumberError, RowSource, placing_rows
 from fastgof._data.totals import without_totals
 from fastgof._engine.shards import Shard
@@ -28,6 +31,7 @@ class ChunkCounts(NamedTuple):
     held: NDArray[np.int64]  # rows for the kernels, which are two for a row of trials
     outcomes: dict[Any, bool]  # the outcome's labels, and whether each is the event
     graded: list[bool]  # for each score, whether any lies strictly between 0 and 1
+    units: ChunkUnits | None
 
 
 def checked_chunks(source: RowSource, plan: Plan) -> Iterator[tuple[Shard, ChunkCounts]]:
@@ -62,22 +66,56 @@ def _check(chunk: Chunk, plan: Plan) -> tuple[Shard, ChunkCounts]:
     ]
     codes, keys = combine(keys) if keys else (np.zeros(0, np.int64), [])
     complete = read = np.bincount(codes) if keys else np.array([chunk.size])
-    kept = None
-    if (gaps := _gaps(columns, chunk, plan)) is not None:
+    drawn = {
+        option: chunk.labels[plan.design[option]] for option in LABELLED if option in plan.design
+    }
+    kept, unlabelled = None, {plan.design[k]: is_unlabelled(own) for k, own in drawn.items()}
+    if (gaps := _gaps(columns, unlabelled, chunk, plan)) is not None:
         kept = np.flatnonzero(~gaps)
+        drawn = {option: pick(own, kept) for option, own in drawn.items()}
         columns = {name: column[kept] for name, column in columns.items()}
         codes = codes[kept] if keys else codes
         complete = np.bincount(codes, minlength=read.size) if keys else np.array([kept.size])
     with placing_rows(chunk.locate, lambda i: chunk.start + (i if kept is None else int(kept[i]))):
         samples = _samples(columns, plan)
+        numbers = {
+            k: read_counts(name, columns[name], True, {}, 1)[0]
+            for k, name in plan.design.items()
+            if k not in drawn
+        }
     rows: Shard = {"y": samples[0].y} | {f"p{j}": s.scores for j, s in enumerate(samples)}
     copies = samples[0].y.size // max(1, complete.sum())
-    if plan.trials is not None or plan.frequencies is not None:
+    units = None
+    if "weights" in plan.shared:
         rows["weights"] = samples[0].weights
+    if plan.design:
+        units = _add_design(rows, samples[0].outcomes, drawn | numbers, copies, plan)
     if keys:
         rows["segment"] = codes if copies == 1 else np.tile(codes, copies)
     graded = [plan.needs_probabilities and sample.scan.variance > 0 for sample in samples]
-    return rows, ChunkCounts(keys, read, read - complete, complete * copies, labels, graded)
+    return rows, ChunkCounts(keys, read, read - complete, complete * copies, labels, graded, units)
+
+
+def _add_design(
+    rows: Shard, outcomes: Outcomes, columns: dict[str, Any], copies: int, plan: Plan
+) -> ChunkUnits | None:
+    """Weigh the rows and give them their units. Each row of the chunk has `copies` among them."""
+    each = columns.get("sampling_weights", NO_FLOATS)
+    rows |= {
+        name: NO_FLOATS if name == "each" else NO_UNITS
+        for name in ("each", "units")
+        if name in plan.shared
+    }
+    if not copies:
+        return None
+    subjects = subjects_of(outcomes, each)
+    codes, units = units_of(plan, columns, subjects if subjects.size else np.ones(outcomes.y.size))
+    if "units" in rows:
+        rows["units"] = np.tile(codes, copies)
+    if each.size:
+        rows["each"] = np.tile(each, copies)
+        rows["weights"] = rows["each"] * (rows["weights"] if rows["weights"].size else 1.0)
+    return units
 
 
 def _mark_events(outcome: Labels, event: Any) -> tuple[NDArray[np.float64], dict[Any, bool]]:
@@ -90,10 +128,12 @@ def _mark_events(outcome: Labels, event: Any) -> tuple[NDArray[np.float64], dict
     return marks[outcome.codes], labels
 
 
-def _gaps(columns: dict[str, NDArray[Any]], chunk: Chunk, plan: Plan) -> Mask | None:
+def _gaps(
+    columns: dict[str, NDArray[Any]], unlabelled: dict[str, Mask], chunk: Chunk, plan: Plan
+) -> Mask | None:
     """The rows with a missing value, if there are any and they may be dropped."""
     masks = {name: np.isnan(x) for name, x in columns.items() if x.dtype.kind == "f"}
-    masks = {name: mask for name, mask in masks.items() if mask.any()}
+    masks = {name: mask for name, mask in (masks | unlabelled).items() if mask.any()}
     if not masks:
         return None
     if plan.missing == "raise":

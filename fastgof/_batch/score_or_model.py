@@ -8,13 +8,14 @@ from fastgof._data.checked_rows import read_rows
 from fastgof._data.collect import collect_frame
 from fastgof._data.formula.formula import Formula
 from fastgof._data.labels import event_among, is_event
+from fastgof._data.sampling import DESIGN_OPTIONS, LABELLED
 from fastgof._data.source import RowSource, fold, placing_rows
 from fastgof._errors import InputError
 from fastgof._measures.scored import Scored
 from fastgof._model.fit import fit
 from fastgof._model.fitted import LogisticFit
 
-_NAMING_COLUMNS = ("trials", "frequencies", "offset")
+_NAMING_COLUMNS = ("trials", "frequencies", "offset", *DESIGN_OPTIONS)
 
 
 def read_scored(source: RowSource, outcome: str, score: str, **options: Any) -> Scored:
@@ -52,7 +53,7 @@ def _reading(
 ) -> Iterator[Any]:
     """The columns as a frame. Spells `event` as the file does, and places any error in the file."""
     numbers = [outcome, *numbers, *(options[key] for key in _NAMING_COLUMNS if key in options)]
-    event = options.get("event")
+    event, labels = options.get("event"), [*labels, *(options[k] for k in LABELLED if k in options)]
     labels = labels if event is None else [*labels, outcome]
     frame, locate, found = collect_frame(source, numbers, labels, options.get("trials", trials))
     if event is not None:

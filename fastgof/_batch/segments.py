@@ -15,6 +15,8 @@ from fastgof._batch.rows import checked_chunks
 from fastgof._batch.segment_keys import KeyRegistry, Segments
 from fastgof._batch.table import Results, lines_of
 from fastgof._batch.totals import levels
+from fastgof._data.columns import NO_FLOATS
+from fastgof._data.sampling import NO_UNITS, Sampling
 from fastgof._data.source import RowSource
 from fastgof._engine.large import LargeStack, ShardedStack
 from fastgof._engine.shards import (
@@ -72,7 +74,7 @@ def measure_source(
             shards = LocalShards(loads, sizes, plan.part_rows, plan.threads)
             return shards.coalesced(min(MAX_CHUNK_ROWS, plan.part_rows // 2))
 
-        return [_measure(columns, *level) for level in levels(*registry.settle(notes), plan)]
+        return [_measure(columns, *level) for level in levels(*registry.settle(notes))]
 
 
 def measure_on_cluster(frame: Any, plan: Plan, notes: list[str]) -> list[Results]:
@@ -82,18 +84,16 @@ def measure_on_cluster(frame: Any, plan: Plan, notes: list[str]) -> list[Results
     def columns(names: list[str]) -> Shards:
         return shards.transform(lambda rows: {name: rows[name] for name in names})
 
-    return [_measure(columns, *level) for level in levels(*registry.settle(notes), plan)]
+    return [_measure(columns, *level) for level in levels(*registry.settle(notes))]
 
 
 def _measure(
     columns: Callable[[list[str]], Shards], segments: Segments, final: Any, plan: Plan
 ) -> Results:
     results, count = Results(segments, plan), len(plan.scores)
-    is_weighted = plan.trials is not None or plan.frequencies is not None
-    shared = ["y", *["weights"] * is_weighted, *["segment"] * bool(plan.by)]
     for first in range(0, count, SCORES_AT_ONCE):
         scores = range(first, min(first + SCORES_AT_ONCE, count))
-        shards = columns([*shared, *(f"p{j}" for j in _columns_for(scores, plan))])
+        shards = columns([*plan.shared, *(f"p{j}" for j in _columns_for(scores, plan))])
         shards = shards.transform(functools.partial(renumbered, final))
         with _by_segment(shards, segments.held, plan) as (whole, split):
             for numbers, by_score in whole.visit(functools.partial(_measure_part, plan, scores)):
@@ -203,8 +203,15 @@ def _is_large(bounds: Ints) -> bool:
 def _stack(rows: Shard, score: int, bounds: Ints, plan: Plan) -> Stack:
     rows = rows | {"p": rows[f"p{score}"]}
     if _is_large(bounds):
-        return LargeStack(as_checked(rows, plan.threads))
-    return SmallStack((*columns_of(rows), bounds - bounds[0]))
+        return _sampled(LargeStack(as_checked(rows, plan.threads)), rows, plan)
+    return _sampled(SmallStack((*columns_of(rows), bounds - bounds[0])), rows, plan)
+
+
+def _sampled(stack: Stack, rows: Shard, plan: Plan) -> Stack:
+    if plan.drawn:
+        units, each = rows.get("units", NO_UNITS), rows.get("each", NO_FLOATS)
+        stack.sampling = Sampling(plan.drawn, units, each, is_whole=not plan.by)
+    return stack
 
 
 def _measure_sharded(
@@ -216,13 +223,12 @@ def _measure_sharded(
         return
 
     def stack_of(score: int, cleanup: ExitStack) -> Stack:
-        names = {"y": "y", "weights": "weights", "p": f"p{score}"} | (
-            {"rival": "p0"} if score else {}
-        )
+        names = {name: name for name in plan.shared if name != "segment"} | {"p": f"p{score}"}
+        names |= {"rival": "p0"} if score else {}
         own = shards.transform(
             lambda rows: {k: rows[name] for k, name in names.items() if name in rows}
         )
-        return ShardedStack(own, size, plan.part_rows, plan.threads, cleanup)
+        return _sampled(ShardedStack(own, size, plan.part_rows, plan.threads, cleanup), {}, plan)
 
     with ExitStack() as kept:
         rival = stack_of(0, kept)

@@ -13,6 +13,7 @@ from fastgof._data.columns import Mask
 from fastgof._data.keys import as_array
 from fastgof._kernels.jit import Ints
 from fastgof._kernels.scan import Totals
+from fastgof._measures.design import DesignSummary
 from fastgof._measures.measure import Columns, Figures, Measure, Reason
 from fastgof._measures.verdict import Verdict
 
@@ -39,7 +40,7 @@ def lines_of(totals: Totals, found: Iterable[tuple[str, Measure, Figures]]) -> C
 
 
 def _heading(name: str, figure: str) -> str:
-    if name == "verdict":  # its figures speak for the whole line
+    if name in ("verdict", "design"):  # their figures speak for the whole line
         return figure
     return name if figure == "value" else f"{name}_{figure}"
 
@@ -54,9 +55,11 @@ class Results:
     def __init__(self, segments: Segments, plan: Plan) -> None:
         self.segments, self.plan = segments, plan
         self.shape = segments.held.size, len(plan.scores)
+        total = np.float64 if "sampling_weights" in plan.design else np.int64
+        counts = DesignSummary.shown[:-1] if plan.design else ()
         self.columns: Columns = {
-            "n": np.zeros(self.shape, np.int64),
-            "events": np.zeros(self.shape, np.int64),
+            **{name: np.zeros(self.shape, total) for name in ("n", "events")},
+            **{name: np.zeros(self.shape, np.int64) for name in counts},
             "status": np.empty(self.shape, object),
         }
         self.columns["status"].fill("no subjects")

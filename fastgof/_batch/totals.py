@@ -5,18 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastgof._batch.naming import LEVEL
 from fastgof._batch.plan import Plan
 from fastgof._batch.segment_keys import Segments
 from fastgof._batch.table import Results
 from fastgof._data.keys import as_array
+from fastgof._engine.shards import Numbers
 
 
 def levels(
-    segments: Segments, final: NDArray[np.int32], plan: Plan
-) -> Iterator[tuple[Segments, NDArray[np.int32], Plan]]:
+    segments: Segments, final: Numbers, plan: Plan
+) -> Iterator[tuple[Segments, Numbers, Plan]]:
     """The segments, then any totals over the last key, over the last two, and so on."""
     yield segments, final, plan
     for depth in reversed(range(len(plan.by) * plan.totals)):
@@ -29,7 +29,8 @@ def levels(
             [key._replace(codes=key.codes[firsts]) for key in keys],
             *(np.add.reduceat(count, firsts) for count in counts),
         )
-        yield pooled, is_first.cumsum(dtype=np.int32)[final] - 1, replace(plan, by=plan.by[:depth])
+        numbers = is_first.cumsum(dtype=np.int32)[final["segment"]] - 1
+        yield pooled, final | {"segment": numbers}, replace(plan, by=plan.by[:depth])
 
 
 def table_of(by_level: Sequence[Results]) -> Any:

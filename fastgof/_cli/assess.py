@@ -25,7 +25,17 @@ give a table, with a row for each segment and score. A formula can run code, as 
 """
 
 _FILE_OPTIONS = ("delimiter", "decimal", "encoding", "sheet")
-_DATA_OPTIONS = ("trials", "frequencies", "event", "missing", "threads")
+_DATA_OPTIONS = (
+    "trials",
+    "frequencies",
+    "sampling_weights",
+    "cluster",
+    "strata",
+    "fpc",
+    "event",
+    "missing",
+    "threads",
+)
 _TEST_OPTIONS = ("groups", "rule", "sample", "method", "confidence_level", "alpha", "tolerance")
 _BATCH_OPTIONS = ("by", "totals", "measures", "adjust", "memory_limit")
 _FAILING = {"poor": {"poor"}, "slight": {"slight", "poor"}}
@@ -62,6 +72,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--event", metavar="LABEL", help="the outcome that is the event, unless 0/1 or TRUE/FALSE")
     add("--trials", metavar="COL", help="the column of trials, if the outcome counts events")
     add("--frequencies", metavar="COL", help="how many identical subjects each row stands for")
+    add("--sampling-weights", metavar="COL", help="1 / each row's chance of being sampled")
+    add("--cluster", metavar="COL", help="what rows share, such as a patient or a hospital")
+    add("--strata", metavar="COL", help="the strata that the sample was drawn within")
+    add("--fpc", metavar="COL", help="the number of clusters in each stratum's population")
     add("--weights", help=argparse.SUPPRESS)
     add("--offset", metavar="COL", help="with --formula: the column of offsets")
     add("--missing", choices=["raise", "drop"], help="rows with missing values (default: raise)")

@@ -16,15 +16,14 @@ from fastgof._data.columns import (
     is_pandas,
     missing_error,
 )
+from fastgof._data.design_columns import DesignColumns, read_sampled
 from fastgof._data.labels import LabelError
-from fastgof._data.outcomes import Outcomes, read_outcomes, refuse_plain_weights
+from fastgof._data.outcomes import Outcomes, refuse_plain_weights
 from fastgof._errors import InputError, Row
 from fastgof._kernels.jit import Bytes, Floats, Ints
 from fastgof._kernels.scan import Totals, total_rows, weighted_totals
 from fastgof._kernels.stacks import Rows
 from fastgof._kernels.threads import add_up, span, thread_count
-
-LEAST_CLUSTERS = 5
 
 
 class CheckedRows:
@@ -39,17 +38,33 @@ class CheckedRows:
     def __init__(self, outcomes: Outcomes, scores: Floats, name: str, threads: int | None) -> None:
         self.outcomes, self.name, self.threads = outcomes, name, threads
         self.y, self.weights, self.scores = outcomes.y, outcomes.weights, scores
-        self._rows = scores.size
+        self._rows, self.sampling = scores.size, outcomes.sampling
         self._scan: Totals | None = None
         if outcomes.trials.size:
             self.y = np.repeat(np.array([1, 0], np.uint8), scores.size)
             self.weights = np.concatenate([outcomes.events, outcomes.trials - outcomes.events])
             self.scores = np.concatenate([scores, scores])
+            self.sampling = self.sampling and self.sampling.twice()
 
     @classmethod
     def of_rows(cls, y: Bytes, weights: Floats, p: Floats, threads: int | None) -> "CheckedRows":
         """For rows that we made ourselves, so that the outcomes and weights need no check."""
         return cls(Outcomes(y, weights, NO_FLOATS, NO_FLOATS), p, "p", threads)
+
+    def sampled(self, design: Mapping[str, Any]) -> "CheckedRows":
+        """The same rows, with a design whose columns go with the rows as they were first given."""
+        check_aligned({"the model's data": range(self._rows + self.outcomes.dropped), **design})
+        for name, column in design.items():
+            check_index(self.outcomes.index, index_of(column), f"the outcome and {name}")
+        columns = DesignColumns(design, self.threads)
+        for name, gaps in columns.gaps.items():
+            if (gaps := self.outcomes.take(gaps)).any():
+                row = Row(self.input_row(gaps.argmax()))
+                raise InputError(
+                    f"{name} is missing in ", row, ", which was fitted", code="missing"
+                )
+        outcomes = columns.applied_to(self.outcomes)
+        return CheckedRows(outcomes, self.scores[: self._rows], self.name, self.threads)
 
     def part(self, rows: slice) -> tuple[Bytes, Floats, Floats]:
         return self.y[rows], self.weights[rows], self.scores[rows]
@@ -108,16 +123,6 @@ class CheckedRows:
         codes = (present.cumsum() - 1)[codes]
         return np.tile(codes, self.y.size // self._rows), names[present].tolist()
 
-    def independent_clusters(self, labels: Any) -> tuple[Ints, int]:
-        """As `clusters`, numbering only those that have subjects, of which there must be enough."""
-        codes, _ = self.clusters(labels)
-        filled = np.bincount(codes, self.weights if self.weights.size else None) > 0
-        if (count := int(filled.sum())) < LEAST_CLUSTERS:
-            raise ValueError(
-                f"cluster needs at least {LEAST_CLUSTERS} labels with subjects, but has {count}"
-            )
-        return (filled.cumsum() - 1).clip(0)[codes], count
-
     def check_scores(self) -> None:
         if self.scan.missing:
             raise missing_error(self.name, np.isnan(self.scores[: self._rows]))
@@ -171,19 +176,20 @@ def read_rows(
     threads: int | None = None,
     fractional: bool = False,
     outcome: str = "y",
+    **design: Any,
 ) -> list[CheckedRows]:
     """A sample for each named column of scores, all on the same rows. `outcome` names `y`."""
     if threads is not None:
         thread_count(threads)
     if not fractional:
         refuse_plain_weights(weights)
-    counts = {"trials": trials, "frequencies": frequencies, "weights": weights}
+    counts = {"trials": trials, "frequencies": frequencies, "weights": weights, **design}
     check_aligned({outcome: y, **scores, **counts})
     given = {name: as_column(name, values) for name, values in scores.items()}
     columns = {name: as_floats(name, values, threads) for name, values in given.items()}
     gaps = {name: np.isnan(p) for name, p in columns.items()} if missing == "drop" else {}
     try:
-        outcomes = read_outcomes(
+        outcomes = read_sampled(
             y,
             gaps,
             event=event,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fastgof._data.keys import join_labels, pick
 from fastgof._data.source import Labels
 
 _SEEDS = ("fastgof key half", "and another half")
@@ -46,6 +47,41 @@ class Numbering:
             run = np.hstack([self._runs.pop(), run])
             run = run.take(run[0].argsort(kind="stable"), axis=1)
         self._runs.append(np.ascontiguousarray(run))
+
+
+class KeyCounts:
+    """Keys get numbers as they turn up. Their order, and which are the same, is settled last."""
+
+    def __init__(self, names: Sequence[str], lines: int) -> None:
+        self.names, self._numbering = names, Numbering()
+        self._keys: list[list[Labels]] = [[] for _ in names]  # each column, in parts
+        self.counts = np.zeros((lines, 1), np.int64)
+
+    def add(self, keys: list[Labels], counts: Sequence[NDArray[np.int64]]) -> NDArray[np.int32]:
+        """Add lines of counts for a chunk's distinct keys, and return the number of each."""
+        known = self._numbering.count
+        numbers = self._numbering.number(keys) if keys else np.zeros(1, np.int32)
+        if (new := numbers >= known).any():
+            for parts, column in zip(self._keys, keys, strict=True):
+                parts.append(pick(column, new))
+        if self._numbering.count > self.counts.shape[1]:
+            self.counts = np.pad(self.counts, [(0, 0), (0, known // 4 + int(new.sum()))])
+        self.counts[:, numbers] += counts
+        return numbers
+
+    def settle(self, notes: list[str]) -> tuple[list[Labels], list[Any], NDArray[np.int32]]:
+        """The keys in order, their counts, and which each number stands for. This empties it."""
+        counts = self.counts[:, : max(1, self._numbering.count)]
+        self._numbering, self.counts = Numbering(), np.zeros((len(counts), 1), np.int64)
+        final, columns = np.zeros(counts.shape[1], np.int64), []
+        for name, parts in zip(self.names, self._keys, strict=True):
+            columns.append(column := join_labels(name, parts, counts[0], notes))
+            choices = len(column.values) + 1  # the last is for missing
+            final = np.unique(final * choices + column.codes % choices, return_inverse=True)[1]
+        firsts = np.unique(final, return_index=True)[1]
+        keys = [column._replace(codes=column.codes[firsts]) for column in columns]
+        totals = [np.bincount(final, line).astype(np.int64) for line in counts]
+        return keys, totals, final.astype(np.int32)
 
 
 def _digest(keys: Sequence[Labels], seed: str) -> NDArray[np.uint64]:

@@ -11,6 +11,7 @@ from fastgof._data.columns import NO_FLOATS, Mask, as_floats, index_of, missing_
 from fastgof._data.labels import as_binary, check_event
 from fastgof._data.limits import MAX_TOTAL_WEIGHT
 from fastgof._data.options import check_choice
+from fastgof._data.sampling import Sampling
 from fastgof._errors import InputError, Option, Row
 from fastgof._kernels.jit import Bytes, Floats, Ints
 from fastgof._kernels.scan import scan_counts
@@ -34,6 +35,7 @@ class Outcomes:
     dropped: int = 0
     index: Any = None  # the input's pandas index, if any, which later columns must match
     repeats: Floats | None = None  # the weights that went into `events` and `trials`, if any
+    sampling: Sampling | None = None  # its weights too are already in the counts
 
     def take(self, values: NDArray[Any]) -> NDArray[Any]:
         """The entries of an input column that go with these rows."""
@@ -85,12 +87,12 @@ def read_outcomes(
     if weights is not None and frequencies is not None:
         raise InputError("give ", Option("frequencies"), " or ", Option("weights"), ", not both")
     if weights is not None:
-        outcomes.weights, subjects = _read_counts("weights", weights, True, gaps, threads)
+        outcomes.weights, subjects = read_counts("weights", weights, True, gaps, threads)
     if frequencies is not None:
-        outcomes.weights, subjects = _read_counts("frequencies", frequencies, False, gaps, threads)
+        outcomes.weights, subjects = read_counts("frequencies", frequencies, False, gaps, threads)
     if trials is not None:
-        outcomes.events, _ = _read_counts(name, y, False, gaps, threads)
-        outcomes.trials, subjects = _read_counts("trials", trials, False, gaps, threads)
+        outcomes.events, _ = read_counts(name, y, False, gaps, threads)
+        outcomes.trials, subjects = read_counts("trials", trials, False, gaps, threads)
         if (excess := outcomes.events > outcomes.trials).any():
             row = int(excess.argmax())
             raise InputError(
@@ -109,11 +111,11 @@ def read_outcomes(
     counts = outcomes.weights if trials is None else outcomes.trials
     if counts.size:
         changed = outcomes.dropped or outcomes.repeats is not None
-        _check_total(scan_counts(counts)[0] if changed else subjects)
+        check_total(scan_counts(counts)[0] if changed else subjects)
     return outcomes
 
 
-def _read_counts(
+def read_counts(
     name: str, values: Any, fractional: bool, gaps: dict[str, Mask], threads: int | None
 ) -> tuple[Floats, float]:
     """Checked counts and their total. Any that are missing are marked in `gaps`."""
@@ -153,7 +155,7 @@ def _without_gaps(outcomes: Outcomes, gaps: Mapping[str, Mask], missing: str) ->
     return Outcomes(*columns, kept, incomplete.size - kept.size)
 
 
-def _check_total(subjects: float) -> None:
+def check_total(subjects: float) -> None:
     if subjects < 1e-100:
         raise ValueError("there are no subjects: the weights or trials are all 0, or next to it")
     if subjects > MAX_TOTAL_WEIGHT:

@@ -1,7 +1,7 @@
 """Stacks of one large sample, worked on in pieces: on threads, or in shards on disk or on Dask."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -53,7 +53,7 @@ def _sliced(sample: CheckedRows) -> Shards:
 class _OneSmall(SmallStack):
     def __init__(self, sample: CheckedRows) -> None:
         super().__init__(sample.rows_within(np.array((0, sample.y.size))))
-        self.sample = sample
+        self.sample, self.sampling = sample, sample.sampling
 
     @once
     def blocks(self) -> SortedRows:
@@ -70,7 +70,7 @@ class LargeStack(Stack):
 
     def __init__(self, sample: CheckedRows) -> None:
         super().__init__(1)
-        self.sample = sample
+        self.sample, self.sampling = sample, sample.sampling
         self.ordered: Blocks | None = None
         self.places: Places | None = None
 
@@ -137,14 +137,25 @@ class ShardedStack(Stack):
         return _add_up(self.shards, kernel, arguments)
 
     def add_up_leads(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
-        # The rows go to their ranges under each score in turn, taking their first wins with them.
+        with self.scored_by("leads") as leads:
+            return _add_up(leads, kernel, arguments)
+
+    @contextmanager
+    def scored_by(self, what: str) -> Iterator[Shards]:
+        """The rows with their "scores", their "wins" or their "leads" over the rival as "p"."""
+        if what == "scores":
+            yield self.shards
+            return
         ranked = self.ranking().with_wins()
+        if what == "wins":
+            yield ranked.transform(lambda rows: _scored(rows, "wins"))
+            return
+        # The rows go to their ranges under each score in turn, taking their first wins with them.
         swapped = ranked.transform(lambda rows: _scored(rows, "rival") | {"own": rows["wins"]})
         with swapped.keep() as kept, rank(kept, self.size, self.room, self.threads) as second:
-            leads = second.with_wins().transform(
+            yield second.with_wins().transform(
                 lambda rows: rows | {"p": rows["own"] - rows["wins"]}
             )
-            return _add_up(leads, kernel, arguments)
 
     def in_order(
         self, kernel: Callable[[SortedRows], Matrix], record: type[T], then: Callable[[T, T], T]
@@ -192,5 +203,7 @@ def _add_up(shards: Shards, kernel: Callable[..., Any], arguments: Any) -> Any:
 
 
 def _scored(rows: Shard, name: str) -> Shard:
-    """The outcomes and weights, with one other column as the score."""
-    return {key: rows[key] for key in ("y", "weights") if key in rows} | {"p": rows[name]}
+    """The outcomes and how they were drawn, with one other column as the score."""
+    return {key: rows[key] for key in ("y", "weights", "units", "each") if key in rows} | {
+        "p": rows[name]
+    }

@@ -25,8 +25,9 @@ from fastgof._kernels.threads import chunks, run, thread_count
 T = TypeVar("T")
 
 Shard = dict[str, NDArray[Any]]
-"""Columns of one length: "y", then any of "weights", "segment", "p0", "p1" and so on."""
+"""Columns of one length: "y", any of "weights", "units", "each" and "segment", then "p0" and on."""
 
+Numbers = dict[str, NDArray[Any]]  # for some columns of codes, the new number of each code
 Route = Callable[[Shard], NDArray[Any]]
 Load = Callable[[], Shard]
 
@@ -53,8 +54,8 @@ def select(rows: Shard, which: Any) -> Shard:
     return {name: column[which] for name, column in rows.items()}
 
 
-def renumbered(numbers: NDArray[np.int32], rows: Shard) -> Shard:
-    return rows | {"segment": numbers.take(rows["segment"])} if "segment" in rows else rows
+def renumbered(numbers: Numbers, rows: Shard) -> Shard:
+    return rows | {name: new.take(rows[name]) for name, new in numbers.items() if name in rows}
 
 
 def join(shards: Sequence[Shard], threads: int | None = 1) -> Shard:

@@ -12,6 +12,7 @@ from fastgof._kernels.jit import Floats, Matrix
 from fastgof._kernels.threads import add_up
 
 _RANKS_AT_ONCE = 1 << 14
+_LOWEST = 2.0**-30  # the rank of the lowest score, whose sampling weight may be under 1
 
 
 def curve_of(blocks: Blocks, threads: int | None) -> tuple[Floats, Floats]:
@@ -46,6 +47,7 @@ def _layout(ranking: Ranking) -> tuple[Floats, Floats]:
 
     def thinned(firsts: Floats) -> tuple[Floats, Floats]:
         ranks = np.unique(np.r_[1, firsts, firsts + window, n].clip(min(1, n), n))
+        ranks = np.r_[_LOWEST, ranks]
         return _scores_at(ranking, ranks), np.diff(ranks, prepend=0)
 
     scores, trials = thinned(np.arange(0.0, n - window + 2, stride))

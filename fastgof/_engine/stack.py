@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastgof._data.limits import MAX_GROUPS
+from fastgof._data.sampling import Sampling
 from fastgof._engine.groups import Groups
 from fastgof._kernels.jit import Floats, Ints, Matrix
 from fastgof._kernels.placements import wins_by_row
@@ -50,6 +51,7 @@ class Stack(ABC):
     rngs: Ints | None = None  # a seed for each sample, for measures that resample
     # Once a large sample is grouped: its blocks, with those of each narrow bucket pooled.
     outline: tuple[Floats, Floats, Floats] | None = None
+    sampling: Sampling | None = None  # if the subjects are not independent and of equal weight
     most_groups = MAX_GROUPS
 
     def __init__(self, count: int) -> None:

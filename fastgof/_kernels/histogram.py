@@ -11,7 +11,7 @@ import numpy as np
 from fastgof._kernels.grid import Grid, bucket_of
 from fastgof._kernels.instructions import BATCH, add_pair, bit_length, bits_of, float_of, read_ahead
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutBytes, OutMatrix, inline, kernel
-from fastgof._kernels.rules import FIXED, SAS, TIE, sas_target
+from fastgof._kernels.rules import FIXED, SAS, TIE, WEIGHTED, sas_target
 
 CELL = 4  # per bucket: the non-events and their sum of p, then the same for events
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
@@ -75,7 +75,8 @@ def likely_buckets(grid: Grid, cells: Matrix, groups: int, rule: int) -> OutByte
             _open_near(grid, cells, np.float64(np.float32(j / groups)), opened)
         return opened
     step = sas_target(n, groups) if rule == SAS else n / groups
-    margin = 2.5 + n * 1e-15  # the rules' ranks are all this near j * step
+    # The rules' ranks are all this near j * step.
+    margin = n * 1e-9 if rule == WEIGHTED else 2.5 + n * 1e-15
     j, through = 1, 0.0
     for b in range(opened.size):
         through += _size(cells, b)
@@ -85,14 +86,14 @@ def likely_buckets(grid: Grid, cells: Matrix, groups: int, rule: int) -> OutByte
     return opened
 
 
-@inline
+@kernel(reorder=True)
 def _count_first(y: Bytes, weights: Floats, p: Floats) -> tuple[float, float]:
     """The non-events and events among the rows that share the first one's score."""
-    first, total, hits = p[0], 0, 0
+    first, others, hits = p[0], 0.0, 0.0
     for i in range(p.size):
-        weight = (int(weights[i]) if weights.size else 1) * (p[i] == first)
-        total, hits = total + weight, hits + weight * y[i]
-    return float(total - hits), float(hits)
+        weight = (weights[i] if weights.size else 1.0) * (p[i] == first)
+        others, hits = others + weight * (1 - y[i]), hits + weight * y[i]
+    return others, hits
 
 
 @kernel

@@ -23,7 +23,8 @@ from fastgof._kernels.sort import count_below, key_of, score_of
 from fastgof._kernels.stacks import Field, SortedRows, Tables, sample_of, store, table_of
 
 RULES = ("r", "sas", "stata", "fixed")
-R, SAS, STATA, FIXED, VARIANCE = range(5)  # the last needs exact blocks, so few tests offer it
+# VARIANCE needs exact blocks, so few tests offer it. WEIGHTED is Stata's rule on any scale.
+R, SAS, STATA, FIXED, VARIANCE, WEIGHTED = range(6)
 TIE = 1e-12
 ADEQUATE_COUNT = 5.0 - 1e-9  # of expected events or non-events, for chi-square
 
@@ -111,6 +112,9 @@ def find_cuts(scores: Floats, trials: Floats, groups: int, rule: int) -> tuple[F
         first, stop = _sas_cuts(ranked, cuts)
     elif rule == VARIANCE:
         _variance_cuts(scores, trials, cuts)
+    elif rule == WEIGHTED:
+        for j in range(1, groups):
+            cuts[j - 1] = score_at(ranked, ranked[2][-1] * (j - 1e-9) / groups)
     else:
         whole, rest = int(ranked[2][-1]) // groups, int(ranked[2][-1]) % groups
         for j in range(1, groups):

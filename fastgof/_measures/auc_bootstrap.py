@@ -5,7 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from fastgof._data.checked_rows import CheckedRows
+from fastgof._data.sampling import Sampling
 from fastgof._engine.ordering import place
+from fastgof._errors import InputError, Option
 from fastgof._kernels.concordance import area
 from fastgof._kernels.jit import Floats, Ints
 from fastgof._kernels.placements import resample_classes, resample_clusters
@@ -38,6 +40,19 @@ def by_outcome(scored: Scored, count: int, seed: np.uint64) -> Floats:
 
     wins = _resamples(draw_subjects, count, int(n), scored.rows.threads)
     return 1 - wins if 2 * hits < n else wins
+
+
+def whole_clusters(sample: CheckedRows, sampling: Sampling) -> tuple[Ints, int]:
+    """Each row's number among the clusters that have subjects, and how many those are."""
+    strata = sampling.strata
+    if not strata.is_clustered or strata.sizes.size > 1 or strata.fractions.any():
+        raise InputError(
+            Option("method", "bootstrap"),
+            " allows only for clusters with no strata or fpc; the default allows for any design",
+            code="not_design_based",
+        )
+    filled = np.bincount(sampling.units, sample.weights if sample.weights.size else None) > 0
+    return (filled.cumsum() - 1).clip(0)[sampling.units], int(filled.sum())
 
 
 def by_cluster(

@@ -8,11 +8,15 @@ from scipy.special import expit, logit, ndtr, stdtrit
 
 from fastgof._data.limits import MAX_RESAMPLES
 from fastgof._data.options import check_choice, check_whole, normal_quantile, seed_from
+from fastgof._data.sampling import NO_UNITS
+from fastgof._engine.large import LargeStack
 from fastgof._engine.stack import Stack, once
-from fastgof._errors import InputError, Option
+from fastgof._engine.variance import drawn_in, variance
+from fastgof._kernels.influence import about_class_means
 from fastgof._kernels.jit import Floats, kernel
 from fastgof._kernels.placements import Moments, rank_moments
-from fastgof._measures.auc_bootstrap import by_cluster, by_outcome
+from fastgof._measures.auc_bootstrap import by_cluster, by_outcome, whole_clusters
+from fastgof._measures.design import Error, t_reach, too_few_clusters, working_df
 from fastgof._measures.measure import (
     Figures,
     Interval,
@@ -33,7 +37,6 @@ def auc_interval(
     *,
     method: str = "logit",
     confidence_level: float = 0.95,
-    cluster: Any = None,
     n_resamples: int = 2000,
     rng: Any = 0,
     **data: Unpack[DataOptions],
@@ -50,10 +53,9 @@ def auc_interval(
     method : {"logit", "delong", "bootstrap"}
         DeLong's variance on the log-odds scale, with Welch's degrees of freedom; the symmetric
         interval that pROC gives, never widened, which is too narrow for strong scores; or
-        percentiles of resamples drawn within each outcome.
+        percentiles of resamples drawn within each outcome, or of whole clusters. Under a sampling
+        design, its variance takes the place of DeLong's.
     confidence_level : float
-    cluster : array-like, optional
-        Labels of clusters, such as patients or hospitals, which the bootstrap resamples whole.
     n_resamples : int
     rng : int or Generator
     **data
@@ -70,26 +72,25 @@ def auc_interval(
     """
     check_choice("method", method, ("logit", "delong", "bootstrap"))
     measure = Auc(confidence_level=confidence_level)
-    if cluster is not None and method != "bootstrap":
-        raise InputError(
-            "DeLong's variance assumes independent rows: use ", Option("method", "bootstrap")
-        )
-    scored = as_scored(y, score, name="score", **data)
+    scored = as_scored(y, score, name="score", designs=True, **data)
+    sampling = scored.stack.sampling
     if method == "bootstrap":
         _ = scored.blocks  # which the resamples need too
     found, notes = scored.find(measure), []
     fields = found.estimate_fields(confidence_level)
     if method == "delong":
-        reach = normal_quantile(confidence_level) * fields["se"]
+        reach = fields["se"] * float(
+            t_reach(1.0, found.figures["df"] if sampling else np.inf, confidence_level)
+        )
         low, high = np.clip([fields["value"] - reach, fields["value"] + reach], 0, 1).tolist()
         return Estimate(**fields | {"low": low, "high": high})
     if method == "bootstrap":
         count, seed = check_whole("n_resamples", n_resamples, 2, MAX_RESAMPLES), seed_from(rng)
         tail = (1 - confidence_level) / 2
-        if cluster is None:
+        if sampling is None:
             resampled = by_outcome(scored, count, seed)
         else:
-            codes, clusters = scored.rows.independent_clusters(cluster)
+            codes, clusters = whole_clusters(scored.rows, sampling)
             resampled = by_cluster(scored.rows, codes, clusters, count, seed)
             # Percentiles of few clusters are too narrow, as z is where t is due.
             tail = ndtr(stdtrit(clusters - 1, tail) * math.sqrt(clusters / (clusters - 1)))
@@ -121,6 +122,19 @@ class Auc(Interval):
         columns = {"value": area_of(sums), "se": se, "low": low, "high": high}
         return Figures(columns | {"is_thin": _is_thin(sums)}, one_class(sums.hits, sums.others))
 
+    def design_sums(self, stack: Stack) -> tuple[Moments, Error]:
+        error = design_error(stack, "wins")
+        return moments_of(stack), error
+
+    def design_finish(self, sums: tuple[Moments, Error]) -> Figures:
+        moments, (se, df, drawn) = sums
+        (hits, others), auc = drawn.effective, area_of(moments)
+        effective = moments._replace(hits=hits, others=others, wins=auc * hits * others)
+        low, high = self.limits(effective, se, df)
+        columns = {"value": auc, "se": se, "low": low, "high": high, "df": df}
+        reasons = one_class(drawn.hits, drawn.others) | too_few_clusters(drawn)
+        return Figures(columns | {"is_thin": _is_thin(effective)}, reasons)
+
     def limits(self, sums: Moments, se: Floats, df: Floats) -> tuple[Floats, Floats]:
         """Student's limits on the log-odds scale, widened where the data are thin."""
         auc = area_of(sums)
@@ -137,6 +151,20 @@ class Auc(Interval):
 @once
 def moments_of(stack: Stack) -> Moments:
     return stack.in_order(rank_moments, Moments, _then)
+
+
+def design_error(stack: Stack, of: str) -> Error:
+    """Of the AUC, from the rows' "wins"; or of its gap to the rival's, from their "leads"."""
+    if isinstance(stack, LargeStack):
+        stack.wins()  # whose sort then serves the moments too
+    own, drawn = moments_of(stack), drawn_in(stack)
+    wins = own.wins - (moments_of(stack.rival).wins if of == "leads" else 0)
+    means = wins / own.hits, wins / own.others
+    found = variance(
+        stack, lambda piece: (NO_UNITS, about_class_means(piece.rows, *means)), 1, of=of
+    )
+    se = found.se[:, 0] / (own.hits * own.others)
+    return Error(se, working_df(drawn, found.supports[:, 0]), drawn)
 
 
 def area_of(moments: Moments) -> Floats:

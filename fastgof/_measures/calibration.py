@@ -1,36 +1,36 @@
 """How far predicted probabilities lie from event rates."""
 
-import math
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
-from scipy.special import expit, logit, stdtrit
 
 from fastgof._data.checked_rows import CheckedRows
+from fastgof._data.options import normal_quantile
 from fastgof._engine.groups import Groups
 from fastgof._engine.large import deciles
 from fastgof._engine.ordering import Blocks
+from fastgof._engine.variance import drawn_in
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.losses import total_losses
 from fastgof._kernels.lowess import distances
 from fastgof._kernels.rules import R, find_cuts, tabulate
 from fastgof._measures.band import outline_of, risk_edges, with_band
 from fastgof._measures.curves import Curve, isotonic_pools, rate_limits, smooth_curve
+from fastgof._measures.design import t_reach, weight_effect
+from fastgof._measures.design_calibration import error_of
+from fastgof._measures.design_hl import group_means
 from fastgof._measures.measure import Interval
 from fastgof._measures.origin import fitted_terms
 from fastgof._measures.recalibration import (
     Intercept,
     InTheLarge,
     OeRatio,
-    OfLine,
     Slope,
     Unreliability,
 )
 from fastgof._measures.scored import DataOptions, Scored, as_scored
-from fastgof._model.polynomials import log_odds, polynomial_fits
-from fastgof._results import Estimate, HypothesisTest, Result, result
+from fastgof._results import Estimate, HypothesisTest, Result, SamplingDesign, as_count, result
 
 _FORCED = (  # by how many terms were fitted
     "",
@@ -68,13 +68,15 @@ class Calibration(Result):
         The mean, median, 90th percentile and maximum distance from p to the smooth curve.
     smooth, isotonic, grouped : Curve
         Event rates by lowess, as ``rms::val.prob``; as rising steps, each ending at its
-        `predicted`; and in tenths, with exact intervals that assume independent rows.
+        `predicted`; and in tenths, with exact intervals, or Korn and Graubard's under a design.
     band : Curve or None
-        `smooth` with pointwise limits, if the rows are independent.
+        `smooth` with pointwise limits, unless there is a sampling design.
     risk_edges, risk_counts : ndarray
         A fine histogram of p.
     sample, note : str
     n, events, dropped : int
+    design, brier_se, log_loss_se : SamplingDesign and floats, or None
+        Under a sampling design, where `n` and `events` are totals of the weights.
 
     Examples
     --------
@@ -99,10 +101,13 @@ class Calibration(Result):
     isotonic: Curve
     grouped: Curve
     sample: str
-    n: int
-    events: int
+    n: float
+    events: float
     dropped: int
     note: str
+    brier_se: float | None = None
+    log_loss_se: float | None = None
+    design: SamplingDesign | None = None
     _histogram: tuple[Floats, Floats]
     _outline: Blocks | None = None  # of rows that are independent
 
@@ -141,14 +146,13 @@ class Calibration(Result):
 
     def __str__(self) -> str:
         lines = [f"{name:26}{text}" for name, text in self.lines().items()]
-        return "\n".join([*lines, self.note] if self.note else lines)
+        return "\n".join(filter(None, [*lines, str(self.design or ""), self.note]))
 
 
 def calibration(
     y: Any,
     p: Any = None,
     *,
-    cluster: Any = None,
     sample: str | None = None,
     confidence_level: float = 0.95,
     **data: Unpack[DataOptions],
@@ -159,8 +163,6 @@ def calibration(
     ----------
     y, p, sample, **data
         As in `hosmer_lemeshow`.
-    cluster : array-like, optional
-        Labels of clusters, such as patients or hospitals, for robust standard errors.
     confidence_level : float
 
     Returns
@@ -172,18 +174,20 @@ def calibration(
     >>> fg.calibration([10, 30, 70], [0.2, 0.4, 0.6], trials=[100] * 3).slope
     1.76 (95% CI 1.317 to 2.202)
     """
-    scored = as_scored(y, p, **data)
+    scored = as_scored(y, p, designs=True, **data)
     rows = scored.rows
     rows.check_probabilities()
     origin = scored.origin(sample)[0]
     blocks, (n, events), estimates = scored.blocks, rows.totals(), dict[str, Any]()
-    clusters = None if cluster is None else rows.independent_clusters(cluster)
+    counted, errors, design = blocks, dict[str, Any](), scored.design
+    if design:  # windows and quantiles count subjects, so there the weights must average 1
+        if (scale := drawn_in(scored.stack).to_subjects.item()) != 1:
+            counted = Blocks(blocks.scores, blocks.events * scale, blocks.trials * scale)
+        errors = {f"{k}_se": error_of(scored.stack, k).se.item() for k in ("brier", "log_loss")}
     for name, kind in _ESTIMATES.items():
         measure = kind(confidence_level=confidence_level)
         estimates[name] = Estimate(**scored.find(measure).estimate_fields(confidence_level))
-        if clusters and not estimates[name].note:
-            estimates[name] = _allowing_for(clusters, scored, measure, estimates[name])
-    pools, smooth = isotonic_pools(blocks, rows.threads), smooth_curve(blocks, rows.threads)
+    pools, smooth = isotonic_pools(blocks, rows.threads), smooth_curve(counted, rows.threads)
     rates, outline = pools.events / pools.trials, outline_of(blocks, smooth)
     overall = np.array([events / n]), np.array([events]), np.array([n])
     losses = [total_losses(*lines) for lines in (blocks, (rates, *pools[1:]), overall)]
@@ -191,12 +195,6 @@ def calibration(
     notes = [rows.impossible_note()]
     notes.append(_FORCED[fitted_terms(scored.stack, sample)[0]])
     of_line = scored.find(Unreliability(sample=sample)).test_fields()
-    if clusters and not of_line["note"]:
-        of_line |= {
-            "pvalue": math.nan,
-            "log_pvalue": math.nan,
-            "note": "This test assumes independent rows.",
-        }
     return Calibration(
         **estimates,
         unreliability=HypothesisTest(name="Unreliability test", **of_line),
@@ -204,43 +202,19 @@ def calibration(
         log_loss=log_loss[0],
         brier_parts=_parts(*brier),
         log_loss_parts=_parts(*log_loss),
-        **_distances(blocks, smooth, rows.threads),
+        **errors,
+        **_distances(counted, smooth, rows.threads),
         smooth=smooth,
         isotonic=Curve(predicted=pools.scores.copy(), observed=rates),
-        grouped=_tenths(blocks, confidence_level),
+        grouped=(_design_tenths if design else _tenths)(scored, confidence_level),
         sample=origin,
-        n=int(n),
-        events=int(events),
+        n=as_count(n),
+        events=as_count(events),
+        design=design,
         dropped=rows.outcomes.dropped,
         note=" ".join(notes).strip(),
         _histogram=_histogram(outline),
-        _outline=None if clusters else outline,
-    )
-
-
-def _allowing_for(
-    clusters: tuple[Any, int], scored: Scored, measure: Interval, plain: Estimate
-) -> Estimate:
-    """An estimate with errors that are robust to clustering."""
-    (codes, count), rows, value = clusters, scored.rows, plain.value
-    if isinstance(measure, OfLine):
-        given, fit = log_odds(scored.stack), polynomial_fits(scored.stack, measure.degree).at(0)
-        inside = rows.scores % 1 > 0
-        eta = logit(np.where(inside, rows.scores, 0.5))
-        powers = np.vander((eta - given.centre) / given.scale, fit.beta.size, increasing=True)
-        root, misses = fit.covariance_root(), inside * (rows.y - expit(eta + powers @ fit.beta))
-        influence = misses * (powers @ (root.T @ root @ measure.mixture(scored.stack)[0]))
-    elif value:
-        influence = (rows.y - value * rows.scores) / rows.scan.expected
-    else:
-        return plain
-    totals = np.bincount(codes, influence * rows.weights if rows.weights.size else influence)
-    se = math.sqrt(count / (count - 1) * np.square(totals).sum())
-    reach = se * float(stdtrit(count - 1, (1 + plain.confidence_level) / 2))
-    if isinstance(measure, OfLine):
-        return replace(plain, se=se, low=value - reach, high=value + reach)
-    return replace(
-        plain, se=se, low=value / math.exp(reach / value), high=value * math.exp(reach / value)
+        _outline=None if design else outline,
     )
 
 
@@ -265,7 +239,21 @@ def _distances(blocks: Blocks, smooth: Curve, threads: int | None) -> dict[str, 
     }
 
 
-def _tenths(blocks: Blocks, level: float) -> Curve:
+def _design_tenths(scored: Scored, level: float) -> Curve:
+    """Korn and Graubard's limits: exact ones, for as many subjects as would give this variance."""
+    (sizes, _, expected, _), rates, found = group_means(scored.stack, 10, of_residuals=False)
+    drawn = drawn_in(scored.stack)
+    with np.errstate(all="ignore"):
+        independent = sizes / weight_effect(drawn, np.where(rates % 1, rates, expected / sizes))
+        effective = np.fmin(rates * (1 - rates) / found.se[0] ** 2, independent)
+    effective = np.where(rates % 1, effective, independent)
+    effective *= (normal_quantile(level) / t_reach(1.0, drawn.df, level)) ** 2
+    low, high = rate_limits(rates * effective, effective, level)
+    return Curve(predicted=expected / sizes, observed=rates, low=low, high=high)
+
+
+def _tenths(scored: Scored, level: float) -> Curve:
+    blocks = scored.blocks
     cuts = find_cuts(blocks.scores, blocks.trials, 10, R)[1]
     groups = Groups.room_for(*[np.array([10])] * 3)
     tabulate(blocks[:], cuts, groups.out, 0)

@@ -8,10 +8,9 @@ from fastgof._data.classes import ClassRows, read_classes
 from fastgof._data.columns import check_aligned
 from fastgof._data.labels import meaning
 from fastgof._data.outcomes import refuse_plain_weights
+from fastgof._data.sampling import DESIGN_OPTIONS
 from fastgof._errors import InputError, Option
 from fastgof._model.adapters import is_statsmodels
-
-_DESIGN = ("sampling_weights", "cluster", "strata", "fpc")
 
 
 class ClassOptions(TypedDict, total=False):
@@ -32,13 +31,13 @@ class Classified(NamedTuple):
 def as_classified(y: Any, P: Any, ordered: bool, **data: Unpack[ClassOptions]) -> Classified:
     options: dict[str, Any] = dict(data)
     refuse_plain_weights(options.pop("weights", None))
-    for name in _DESIGN:
+    for name in DESIGN_OPTIONS:
         if options.pop(name, None) is not None:
             raise InputError(
                 Option(name),
                 " describes a sampling design, which measures of several classes do not allow "
                 "for; assess each class against the rest with hosmer_lemeshow or auc",
-                code="design",
+                code="not_design_based",
             )
     if unknown := options.keys() - ClassOptions.__annotations__.keys():
         raise TypeError(f"there is no option {unknown.pop()!r} here")

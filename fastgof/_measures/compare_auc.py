@@ -9,11 +9,21 @@ import numpy as np
 from fastgof._data.checked_rows import CheckedRows, read_rows
 from fastgof._data.covariates import named_columns
 from fastgof._data.options import normal_quantile
+from fastgof._data.sampling import check_same_design
+from fastgof._engine.design_summary import design_of
 from fastgof._engine.stack import Stack
 from fastgof._kernels.jit import Floats, Matrix
 from fastgof._kernels.placements import Moments, class_squares
 from fastgof._kernels.threads import run
-from fastgof._measures.auc_interval import FEW, Auc, area_of, delong_variance, moments_of
+from fastgof._measures.auc_interval import (
+    FEW,
+    Auc,
+    area_of,
+    delong_variance,
+    design_error,
+    moments_of,
+)
+from fastgof._measures.design import Error, t_reach, too_few_clusters, wald_columns
 from fastgof._measures.measure import (
     Columns,
     Figures,
@@ -45,6 +55,7 @@ class AucComparison(HypothesisTest):
     """The result of `compare_auc`: a `HypothesisTest` that all the AUCs are equal.
 
     For two scores the statistic is the z of the first less the second; for more, a chi-square.
+    Under a sampling design it is an F.
 
     Attributes
     ----------
@@ -80,7 +91,7 @@ class AucComparison(HypothesisTest):
     def __str__(self) -> str:
         lines = [text_table({"score": self.names, "AUC": [str(auc) for auc in self.aucs]})]
         lines += [f"Difference {self.difference}"] * (len(self.names) == 2)
-        return "\n".join([*lines, self.summary()])
+        return "\n".join([*lines, super().__str__()])
 
 
 def compare_auc(
@@ -121,7 +132,10 @@ def compare_auc(
     Scored(samples[0]).require_both_outcomes()
     run(lambda stack: stack.wins(), stacks, samples[0].threads)  # which orders each one too
     own = [Auc(confidence_level=confidence_level).on(stack).only() for stack in stacks]
-    aucs = tuple(Estimate(**found.estimate_fields(confidence_level)) for found in own)
+    design = design_of(stacks[0])
+    aucs = tuple(
+        Estimate(**found._replace(design=design).estimate_fields(confidence_level)) for found in own
+    )
     by_pair = []
     for first, second in itertools.combinations(stacks, 2):
         first.rival = second
@@ -136,8 +150,12 @@ def compare_auc(
         statistic, df = _all_equal(np.array([auc.value for auc in aucs]), cov)
         with np.errstate(all="ignore"):
             leading, symbol = chi2_columns(np.array([statistic]), np.array([df])), "chi2"
+            if design:
+                leading = wald_columns(
+                    np.array([statistic]), df, columns["df_denominator"].min(keepdims=True)
+                )
     return AucComparison(
-        name="DeLong test",
+        name="Design-based test of AUCs" if design else "DeLong test",
         names=tuple(sample.name for sample in samples),
         aucs=aucs,
         cov=cov,
@@ -145,7 +163,7 @@ def compare_auc(
         _pairs=columns,
         _symbol=symbol,
         _of_fit=False,
-        **Figures(leading, reasons).only().test_fields(),
+        **Figures(leading, reasons).only()._replace(design=design).test_fields(),
     )
 
 
@@ -176,6 +194,18 @@ class AucDifference(Interval):
         hits, others = sums.own.hits, sums.own.others
         return Figures(columns, one_class(hits, others) | {_THIN: np.minimum(hits, others) < FEW})
 
+    def design_sums(self, stack: Stack) -> tuple[Floats, Error]:
+        error = design_error(stack, "leads")
+        return area_of(moments_of(stack)) - area_of(moments_of(stack.rival)), error
+
+    def design_finish(self, sums: tuple[Floats, Error]) -> Figures:
+        gap, (se, df, drawn) = sums
+        squared = np.where((gap == 0) & (se == 0), 0, gap / se) ** 2
+        columns = wald_columns(squared, 1, df)
+        columns |= estimated(gap, se, t_reach(1.0, df, self.confidence_level))
+        reasons = one_class(drawn.hits, drawn.others) | too_few_clusters(drawn)
+        return Figures(columns, reasons | {_THIN: np.minimum(drawn.hits, drawn.others) < FEW})
+
 
 def _from_columns(y: Any, scores: Any, data: DataOptions) -> list[CheckedRows]:
     check_options(data)
@@ -194,8 +224,11 @@ def _from_models(models: Any, data: DataOptions) -> tuple[list[CheckedRows], boo
     fits, nested = [as_model(model) for model in models], False
     for a, b in itertools.permutations(fits, 2):
         check_same_data(a, b)
-        nested |= as_scored(b, None).origin(None)[0] == "development" and is_nested(a, b)
-    samples = [as_scored(model, None, **data).rows for model in fits]
+        nested |= as_scored(b, None, fractional=True).origin(None)[
+            0
+        ] == "development" and is_nested(a, b)
+    samples = [as_scored(model, None, designs=True, **data).rows for model in fits]
+    check_same_design(*(sample.sampling for sample in samples))
     for i, (model, sample) in enumerate(zip(fits, samples, strict=True), 1):
         sample.name = model.formula or f"model {i}"
     return samples, nested

@@ -8,6 +8,7 @@ from scipy.special import betainc
 from fastgof._engine.stack import Stack
 from fastgof._kernels.scan import Totals
 from fastgof._measures.binomial import binomial_tail
+from fastgof._measures.design_calibration import ResidualTest, residual_test
 from fastgof._measures.measure import Figures, Measure, tested
 
 
@@ -32,6 +33,12 @@ class OeTest(_OfTotals):
     def finish(self, sums: Totals) -> Figures:
         tail = binomial_tail(sums.events, sums.n, sums.expected)
         return Figures(tested(sums.events / sums.expected, None, tail))
+
+    def design_sums(self, stack: Stack) -> ResidualTest:
+        return residual_test(stack, None)
+
+    def design_finish(self, sums: ResidualTest) -> Figures:
+        return Figures(sums.test._asdict(), sums.reasons())
 
 
 class Jeffreys(_OfTotals):

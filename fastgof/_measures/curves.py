@@ -39,8 +39,8 @@ class Curve(Result):
 def rate_limits(events: Floats, n: Floats, confidence_level: float) -> tuple[Floats, Floats]:
     """Clopper and Pearson's limits for a proportion, which hold however few the events."""
     tail = (1 - confidence_level) / 2
-    low = np.where(events > 0, betaincinv(np.maximum(events, 1), n - events + 1, tail), 0.0)
-    high = np.where(events < n, betaincinv(events + 1, np.maximum(n - events, 1), 1 - tail), 1.0)
+    low = np.where(events > 0, betaincinv(np.maximum(events, 1e-9), n - events + 1, tail), 0.0)
+    high = np.where(events < n, betaincinv(events + 1, np.maximum(n - events, 1e-9), 1 - tail), 1.0)
     return low, high
 
 

@@ -9,10 +9,11 @@ from fastgof._data.limits import MAX_RESAMPLES
 from fastgof._data.options import check_choice, check_whole, seed_from
 from fastgof._engine.groups import Groups
 from fastgof._engine.stack import Stack, once
-from fastgof._errors import Option
+from fastgof._errors import InputError, Option
 from fastgof._kernels.jit import Floats, Ints
-from fastgof._kernels.rules import TableSums, sum_tables
+from fastgof._kernels.rules import FIXED, WEIGHTED, TableSums, sum_tables
 from fastgof._kernels.sparse import simulate_tables
+from fastgof._measures.design_hl import MOST_GROUPS, DesignHl, design_hl
 from fastgof._measures.group_choice import PAST_PAULS_RULE, Grouped
 from fastgof._measures.measure import Effect, Figures, Measure, Reason
 from fastgof._measures.origin import check_sample, fitted_terms
@@ -112,6 +113,22 @@ class Hl(Grouped):
             "sample": _SAMPLE_NAMES[sums.fitted, ...],
         }
         return Figures(columns, self.reasons(sums) | {IMPOSSIBLE: table.statistic == np.inf})
+
+    def design_grouping(self) -> tuple[int, int]:
+        """The groups and rule under a design. All rules but fixed steps give weighted quantiles."""
+        if self.method in ("simulate", "bootstrap"):
+            given = Option("method", self.method)
+            raise InputError(given, " draws independent subjects, so omit it for a sampling design")
+        if isinstance(self.groups, str) or self.groups > MOST_GROUPS:
+            limit = f" must be a number up to {MOST_GROUPS} for a sampling design"
+            raise InputError(Option("groups"), limit)
+        return self.groups, FIXED if self.rule == "fixed" else WEIGHTED
+
+    def design_sums(self, stack: Stack) -> DesignHl:
+        return design_hl(stack, *self.design_grouping(), self.sample)
+
+    def design_finish(self, sums: DesignHl) -> Figures:
+        return Figures(sums.columns() | {"sample": _SAMPLE_NAMES[sums.fitted]}, sums.reasons())
 
     @staticmethod
     def reasons(sums: HlSums) -> dict[Reason, Any]:

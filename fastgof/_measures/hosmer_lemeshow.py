@@ -3,17 +3,28 @@
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastgof._engine.stack import SmallStack
 from fastgof._errors import InputError, Option
-from fastgof._kernels.jit import Floats, Ints
+from fastgof._kernels.jit import Floats
+from fastgof._measures.design_hl import merged_groups
 from fastgof._measures.group_choice import PAUL_RANGE, tabulate_by
 from fastgof._measures.hl import Hl
 from fastgof._measures.origin import origin_words
 from fastgof._measures.parametric_bootstrap import bootstrap_notes
 from fastgof._measures.scored import DataOptions, Scored, as_scored
 from fastgof._model.adapters import maximum_likelihood
-from fastgof._results import Result, data_frame, pvalue_phrase, result, text_table, verdict
+from fastgof._results import (
+    Result,
+    SamplingDesign,
+    data_frame,
+    df_text,
+    pvalue_phrase,
+    result,
+    text_table,
+    verdict,
+)
 
 _LAYOUT = {
     "up_to": ("p up to", ".4g"),
@@ -32,7 +43,8 @@ class HosmerLemeshow(Result):
     Attributes
     ----------
     statistic, pvalue, log_pvalue : float
-    df : int
+    df, df_denominator : int, float or None
+        Under a sampling design the statistic is an F, and both are fractional.
     pvalue_chi2 : float
         The textbook p-value, whatever the method.
     method : str
@@ -51,6 +63,7 @@ class HosmerLemeshow(Result):
     rule, note : str
     dropped : int
         Rows left out for missing values.
+    design : SamplingDesign or None
 
     Examples
     --------
@@ -60,7 +73,7 @@ class HosmerLemeshow(Result):
     """
 
     statistic: float
-    df: int
+    df: float
     pvalue: float
     pvalue_chi2: float
     log_pvalue: float
@@ -69,13 +82,16 @@ class HosmerLemeshow(Result):
     sample: str
     sample_reason: str
     rule: str
-    sizes: Ints
-    observed: Ints
+    sizes: NDArray[Any]
+    observed: NDArray[Any]
     expected: Floats
     cuts: Floats
     labels: tuple[str, ...] | None
     dropped: int
     note: str
+    df_denominator: float | None = None
+    design: SamplingDesign | None = None
+    _sd: Floats | None = None  # of each group's events, if not binomial
 
     @property
     def groups(self) -> int:
@@ -102,8 +118,9 @@ class HosmerLemeshow(Result):
         """The test in a few lines, without its table."""
         kind = "fixed " if self.rule == "fixed" else ""
         lines = [
-            f"Hosmer-Lemeshow test, {self.groups:,} {kind}groups: C = {self.statistic:.3f}, "
-            f"df = {self.df}, {pvalue_phrase(self)}"
+            f"Hosmer-Lemeshow test, {self.groups:,} {kind}groups: "
+            f"{'F' if self.design else 'C'} = {self.statistic:.3f}, "
+            f"df = {df_text(self)}, {pvalue_phrase(self)}"
             + (f" ({verdict(self.pvalue, alpha)})" if alpha else ""),
             *method_lines(self),
         ]
@@ -114,18 +131,21 @@ class HosmerLemeshow(Result):
         cells = {"group": list(map(str, self._names()))}
         for key, column in self._columns().items():
             heading, spec = _LAYOUT[key]
+            if self.design and key != "up_to":  # weighted totals, on any scale
+                spec = ",.1f" if self.sizes.min() >= 10 else ".4g"
             cells[heading] = [format(value, spec) for value in column.tolist()]
         return cells
 
     def __str__(self) -> str:
         dropped = f"\nRows dropped for missing values: {self.dropped:,}." if self.dropped else ""
-        return f"{self.summary()}{dropped}\n\n{text_table(self.table_cells(), most=20)}"
+        design = f"\n{self.design}" if self.design else ""
+        return f"{self.summary()}{design}{dropped}\n\n{text_table(self.table_cells(), most=20)}"
 
 
 def method_lines(test: Any) -> list[str]:
     """What a test took its data to be, how it found its p-value, and any note."""
     lines = [f"{test.sample.capitalize()} data: {test.sample_reason}."]
-    if test.method != "chi2":
+    if test.method in ("simulate", "bootstrap"):
         how = "simulated" if test.method == "simulate" else "bootstrapped"
         error = f"{how} (error {test.mc_se:.1g})" if test.mc_se >= 0 else "a bound"
         lines.append(f"The p-value is {error}; chi-square gives {test.pvalue_chi2:.4g}.")
@@ -171,7 +191,9 @@ def hosmer_lemeshow(
     rng : int or Generator, optional
         Seeds the simulation. By default one input always gives one answer.
     **data
-        `trials`, `frequencies`, `event`, `missing` and `threads`, as in `fit`.
+        `trials`, `frequencies`, `sampling_weights`, `cluster`, `strata`, `fpc`, `event`, `missing`
+        and `threads`, as in `fit`. Under a sampling design, weighted groups are joined until they
+        are not sparse, and the statistic gets a Rao-Scott correction.
 
     Returns
     -------
@@ -188,7 +210,9 @@ def hosmer_lemeshow(
     test = Hl(
         groups=groups, rule=rule, sample=sample, method=method, n_resamples=n_resamples, rng=rng
     )
-    scored, labels, notes = as_scored(y, p, **data), None, []
+    scored, labels, notes = as_scored(y, p, designs=by is None, **data), None, []
+    if scored.stack.sampling:
+        return _design_based(scored, test)
     stack, rows = scored.stack, scored.rows
     if method == "bootstrap":
         scored = refittable(scored, sample, by)
@@ -241,6 +265,45 @@ def hosmer_lemeshow(
         labels=labels,
         dropped=rows.outcomes.dropped,
         note=" ".join([*notes, rows.impossible_note() if rows.is_scanned else ""]).strip(),
+    )
+
+
+def _design_based(scored: Scored, test: Hl) -> HosmerLemeshow:
+    stack, rows, grouping = scored.stack, scored.rows, test.design_grouping()
+    if isinstance(stack, SmallStack):
+        rows.check_probabilities()
+    stack.groups(
+        *grouping
+    )  # which scans a large sample, only if it has a score that calls for that
+    if rows.is_scanned:
+        rows.check_probabilities()
+    with np.errstate(all="ignore"):
+        sums = test.design_sums(stack)
+    origin, reason = origin_words(stack, test.sample, sums.fitted[0])
+    formed = int(sums.formed[0])
+    finding = test.design_finish(sums).only(origin=origin, plural="s" * (formed > 1))
+    sizes, observed, expected, cuts = merged_groups(stack, *grouping).lines[:, 0, :formed]
+    notes = [finding.note, rows.impossible_note() if rows.is_scanned else ""]
+    if formed < grouping[0]:
+        notes.append(f"Ties or sparse counts leave {formed} of {grouping[0]} groups.")
+    shown = "statistic", "df", "df_denominator", "pvalue", "log_pvalue"
+    return HosmerLemeshow(
+        **{key: finding.figures[key] for key in shown},
+        pvalue_chi2=np.nan,
+        method="design",
+        mc_se=0.0,
+        sample=origin,
+        sample_reason=reason,
+        rule="fixed" if test.rule == "fixed" else "stata",
+        sizes=sizes,
+        observed=observed,
+        expected=expected,
+        cuts=cuts,
+        labels=None,
+        dropped=rows.outcomes.dropped,
+        note=" ".join(filter(None, notes)),
+        design=scored.design,
+        _sd=sums.sd[0, :formed],
     )
 
 

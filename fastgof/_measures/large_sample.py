@@ -13,7 +13,7 @@ from fastgof._measures.group_choice import Grouped
 from fastgof._measures.hl import Hl, HlSums
 from fastgof._measures.hosmer_lemeshow import HosmerLemeshow, hosmer_lemeshow
 from fastgof._measures.measure import Columns, Figures, Measure, tested
-from fastgof._measures.scored import DataOptions
+from fastgof._measures.scored import DataOptions, as_scored
 from fastgof._measures.tails import noncentral_tail
 from fastgof._results import Estimate, HypothesisTest, result
 
@@ -93,7 +93,7 @@ def large_sample_test(
     check_choice("interval", interval, INTERVALS)
     check_share("confidence_level", confidence_level)
     test = LargeSample(groups=groups, rule=rule, sample=sample, epsilon0=epsilon0)
-    plain = hosmer_lemeshow(y, p, groups=groups, rule=rule, sample=sample, **data)
+    plain = hosmer_lemeshow(as_scored(y, p, **data), groups=groups, rule=rule, sample=sample)
     return from_plain_test(plain, test, interval, confidence_level)
 
 
@@ -166,7 +166,7 @@ def from_plain_test(
 
 
 def _noncentrality_limits(
-    statistic: float, df: int, interval: str, level: float
+    statistic: float, df: float, interval: str, level: float
 ) -> tuple[float, float]:
     root = math.sqrt(statistic)
 

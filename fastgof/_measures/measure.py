@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from fastgof._data.columns import Mask
 from fastgof._data.options import check_share
+from fastgof._data.sampling import DESIGN_BASED, NOT_DESIGN_BASED
 from fastgof._engine.stack import Stack
 from fastgof._errors import InputError, Option
+from fastgof._results import SamplingDesign
 
 Columns = dict[str, NDArray[Any]]
 
@@ -32,6 +34,7 @@ class Effect(IntEnum):
 
     NOTHING = auto()
     PVALUE = auto()
+    INFERENCE = auto()  # and the error and limits
     FIGURES = auto()
     RESULT = auto()  # the same, and a single call raises an error
 
@@ -50,6 +53,7 @@ _FIGURES = (
 _WITHHELD = {
     Effect.NOTHING: (),
     Effect.PVALUE: ("pvalue", "log_pvalue"),
+    Effect.INFERENCE: ("pvalue", "log_pvalue", "se", "low", "high"),
     Effect.FIGURES: ("pvalue", "log_pvalue", *_FIGURES),
     Effect.RESULT: ("pvalue", "log_pvalue", *_FIGURES),
 }
@@ -69,12 +73,18 @@ class Reason(NamedTuple):
         return self.brief.replace(" ", "_")
 
 
+NEEDS_INDEPENDENCE = Reason(
+    "not design-based", f"this measure {NOT_DESIGN_BASED}", (DESIGN_BASED,), Effect.RESULT
+)
+
+
 class Finding(NamedTuple):
     """A stack of one's figures as plain numbers, and why any are withheld."""
 
     figures: dict[str, Any]
     reason: Reason | None
     why: str
+    design: SamplingDesign | None = None
 
     @property
     def note(self) -> str:
@@ -86,14 +96,20 @@ class Finding(NamedTuple):
     def test_fields(self) -> dict[str, Any]:
         """Those of a `HypothesisTest`."""
         found = {key: self.figures[key] for key in TEST_COLUMNS}
-        df = None if found["df"] != found["df"] else int(found["df"])
+        df, denominator = found["df"], self.figures.get("df_denominator")
+        df = None if df != df else df if df % 1 else int(df)
+        found |= {"df_denominator": denominator, "design": self.design}
         cause = self.reason.code if self.reason else ""
         return found | {"df": df, "note": self.note, "_why": self.why, "_cause": cause}
 
     def estimate_fields(self, confidence_level: float) -> dict[str, Any]:
         """Those of an `Estimate`."""
         found = {key: self.figures[key] for key in ("value", "se", "low", "high")}
-        return found | {"confidence_level": confidence_level, "note": self.note}
+        return found | {
+            "confidence_level": confidence_level,
+            "note": self.note,
+            "design": self.design,
+        }
 
 
 class Figures:
@@ -138,6 +154,23 @@ class Measure(ABC):
     def finish(self, sums: Any) -> Figures:
         """Degrees of freedom, validity, p-values and limits, for any number of samples at once."""
 
+    def design_sums(self, stack: Stack) -> Any:
+        """What takes the place of `sums` for a stack with a sampling design.
+
+        Unless a measure has a design-based form, it declines to give any p-value or limits.
+        """
+        return np.ones(stack.count, bool) if self._infers else self.sums(stack)
+
+    def design_finish(self, sums: Any) -> Figures:
+        if not self._infers:
+            return self.finish(sums)
+        names = {*TEST_COLUMNS, "value", "se", "low", "high", *self.shown}
+        return Figures(dict.fromkeys(names, sums * np.nan), {NEEDS_INDEPENDENCE: sums})
+
+    @property
+    def _infers(self) -> bool:
+        return any("pvalue" in name or name.endswith("low") for name in self.shown)
+
     @property
     def needs_fit(self) -> bool:
         return Need.FIT in self.needs
@@ -160,6 +193,8 @@ class Measure(ABC):
 
     def on(self, stack: Stack) -> Figures:
         with np.errstate(all="ignore"):  # a thin sample gives NaN, which its reason explains
+            if stack.sampling:
+                return self.design_finish(self.design_sums(stack))
             return self.finish(self.sums(stack))
 
     def alone(self, sums: Any) -> Figures:
@@ -178,8 +213,14 @@ class Interval(Measure):
         check_share("confidence_level", self.confidence_level)
 
 
+class _UnderDesign(NamedTuple):
+    sums: Any
+
+
 def sums_of(measures: Sequence[Measure], stack: Stack) -> list[Any]:
     with np.errstate(all="ignore"):
+        if stack.sampling:
+            return [_UnderDesign(measure.design_sums(stack)) for measure in measures]
         return [measure.sums(stack) for measure in measures]
 
 
@@ -187,7 +228,9 @@ def finish_all(measures: Sequence[Measure], by_stack: Sequence[list[Any]]) -> It
     """Finish the `sums_of` several stacks together, since finishing holds the GIL."""
     for measure, records in zip(measures, zip(*by_stack, strict=True), strict=True):
         with np.errstate(all="ignore"):
-            figures = measure.finish(joined(records))
+            sums = joined(records)
+            is_plain = not isinstance(sums, _UnderDesign)
+            figures = measure.finish(sums) if is_plain else measure.design_finish(sums.sums)
         yield figures
 
 
@@ -213,6 +256,6 @@ def tested(statistic: Any, df: Any, tail: tuple[Any, Any]) -> Columns:
     return dict(zip(TEST_COLUMNS, (statistic, df, *tail, tail[0]), strict=True))
 
 
-def estimated(value: Any, se: Any, reach: float) -> Columns:
+def estimated(value: Any, se: Any, reach: Any) -> Columns:
     """The columns of an estimate whose interval reaches so many standard errors each way."""
     return {"value": value, "se": se, "low": value - reach * se, "high": value + reach * se}

@@ -7,6 +7,7 @@ import numpy as np
 from fastgof._data.options import normal_quantile
 from fastgof._kernels.jit import Floats, Matrix, kernel
 from fastgof._kernels.stacks import Field, Tables, store, table_of
+from fastgof._measures.design import t_reach
 from fastgof._measures.measure import Columns
 
 
@@ -33,13 +34,16 @@ def sum_spreads(tables: Tables) -> Matrix:
     return records
 
 
-def misfit_columns(statistic: Floats, df: Floats, spread: Spread, level: float) -> Columns:
+def misfit_columns(
+    statistic: Floats, df: Floats, spread: Spread, level: float, design_df: Floats | None = None
+) -> Columns:
     """From Pearson's statistic over a table, whose noncentrality is misfit^2 times the variance.
 
     With h = (df - 1) / 2, the root of a noncentral chi-square less h is close to normal, with
     variance 1 and the root of the noncentrality plus h for its mean.
     """
-    z, h = normal_quantile(level), (df - 1) / 2
+    z = normal_quantile(level) if design_df is None else t_reach(1.0, design_df, level)
+    h = (df - 1) / 2
     size = np.sqrt(np.maximum(statistic - df, 0))
     low = np.sqrt(np.maximum(np.maximum(np.sqrt(np.maximum(statistic - h, 0)) - z, 0) ** 2 - h, 0))
     # A statistic that chance has put below its df must not rule out every misfit.

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgof._engine.stack import Stack, once
-from fastgof._kernels.jit import Floats, Ints, Matrix
+from fastgof._engine.variance import drawn_in
+from fastgof._kernels.jit import Cube, Floats, Ints, Matrix
 from fastgof._kernels.score_test import ScoreTest, score_tests
+from fastgof._measures.design import f_columns, wald_columns
 from fastgof._measures.measure import (
     Effect,
     Figures,
@@ -23,6 +25,7 @@ from fastgof._model.adapters import as_model, maximum_likelihood
 from fastgof._model.fits import Fits
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.nested import check_same_data
+from fastgof._model.sandwich import inverse_information, sandwich_roots
 from fastgof._model.solve import Solutions
 from fastgof._model.spanning import embedding
 from fastgof._results import HypothesisTest
@@ -42,6 +45,8 @@ _SINGULAR = Reason(
 def likelihood_ratio_test(model: Any, reduced: Any = None) -> HypothesisTest:
     """Test the terms that `reduced` lacks, by twice the log-likelihood that they add.
 
+    Under a sampling design that is no likelihood, and it gets Rao and Scott's correction.
+
     Parameters
     ----------
     model : LogisticFit or statsmodels result
@@ -58,7 +63,7 @@ def likelihood_ratio_test(model: Any, reduced: Any = None) -> HypothesisTest:
     >>> fg.likelihood_ratio_test(fg.fit("e/n ~ C(x)", data), fg.fit("e/n ~ x", data)).df
     2
     """
-    return _result(LikelihoodRatio, model, reduced)
+    return _result(LikelihoodRatio, model, reduced, _at_maximum_by_design)
 
 
 def score_test(model: Any, reduced: Any = None) -> HypothesisTest:
@@ -84,6 +89,8 @@ def score_test(model: Any, reduced: Any = None) -> HypothesisTest:
 def wald_test(model: Any, reduced: Any = None) -> HypothesisTest:
     """Test the terms that `reduced` lacks, by their estimates against their standard errors.
 
+    Under a sampling design it is the adjusted F that Stata gives.
+
     Parameters
     ----------
     model, reduced
@@ -99,6 +106,10 @@ def wald_test(model: Any, reduced: Any = None) -> HypothesisTest:
     Wald test: chi2 = 27.3361, df = 1, p = 1.71e-07
     """
     return _result(Wald, model, reduced, _with_own_covariance)
+
+
+def _at_maximum_by_design(model: Any, purpose: str) -> LogisticFit:
+    return as_model(model)._at_maximum(purpose, designs=True)
 
 
 def _with_own_covariance(model: Any, purpose: str) -> LogisticFit:
@@ -133,12 +144,19 @@ def _result(
         inside = _Reduced(inner._fits.solutions, restated)
     found = kind(inside=inside).on(model_stack(full)).only()
     name = kind.label[0].upper() + kind.label[1:]
-    return HypothesisTest(name=name, _of_fit=False, **found.test_fields())
+    name = "Rao-Scott test" if full.design and kind is LikelihoodRatio else name
+    fields = found._replace(design=full.design).test_fields()
+    return HypothesisTest(name=name, _of_fit=False, **fields)
 
 
 class _Reduced(NamedTuple):
     solutions: Solutions
     restated: Matrix  # as `embedding` gives it
+
+    @property
+    def lacking(self) -> Matrix:
+        """The directions of the full model's coefficients that this one lacks."""
+        return np.linalg.svd(self.restated[:-1])[2][len(self.restated) - 1 :]
 
 
 @once
@@ -180,6 +198,20 @@ class LikelihoodRatio(_Nested):
     def statistic(self, fits: Fits, reduced: _Reduced) -> Floats:
         return 2 * (fits.loglik - reduced.solutions.loglik)
 
+    def design_sums(self, stack: Stack) -> tuple[Any, ...]:
+        (gain, terms), fits = self.sums(stack), stack.fits
+        lacking = (self.inside or _null_model(fits)).lacking
+        root = _design_roots(stack) @ lacking.T
+        usual = lacking @ inverse_information(fits) @ lacking.T
+        effects = np.linalg.solve(usual, root.swapaxes(1, 2) @ root)  # whose eigenvalues they are
+        total, squares = np.einsum("sii->s", effects), np.einsum("sij,sji->s", effects, effects)
+        return gain / total, terms, total**2 / squares, _design_df(stack) + 1 - fits.rank
+
+    def design_finish(self, sums: tuple[Any, ...]) -> Figures:
+        statistic, terms, df, denominator = sums
+        columns = f_columns(np.maximum(statistic, 0), df, denominator)
+        return Figures(columns, {_NO_MORE_TERMS: terms < 1, _SINGULAR: denominator < 1})
+
 
 class Score(_Nested):
     label = "score test"
@@ -196,13 +228,37 @@ class Wald(_Nested):
     label = "Wald test"
 
     def statistic(self, fits: Fits, reduced: _Reduced) -> Floats:
-        restated = reduced.restated
-        lacking = np.linalg.svd(restated[:-1])[2][len(restated) - 1 :]
-        estimate = (fits.beta - restated[-1])[:, None] @ lacking.T
-        # The estimate's length in the metric of its covariance.
-        _, spreads, axes = np.linalg.svd(fits.covariance_roots() @ lacking.T, full_matrices=False)
-        distance = np.square((estimate @ axes.swapaxes(1, 2))[:, 0] / spreads).sum(axis=1)
-        singular = fits.given_root is not None and (
-            spreads.shape[1] < len(lacking) or spreads[0, -1] < 1e-7 * spreads[0, 0]
-        )
-        return np.asarray(distance * np.nan if singular else distance)
+        return _distance(fits, reduced, fits.covariance_roots(), fits.given_root is not None)
+
+    def design_sums(self, stack: Stack) -> tuple[Any, ...]:
+        reduced, distance = self.inside or _null_model(stack.fits), np.zeros(stack.count)
+        if terms := len(reduced.lacking):
+            distance = _distance(stack.fits, reduced, _design_roots(stack), True)
+        return distance, np.full(stack.count, terms), _design_df(stack)
+
+    def design_finish(self, sums: tuple[Any, ...]) -> Figures:
+        distance, terms, df = sums
+        reasons = {_NO_MORE_TERMS: terms < 1, _SINGULAR: np.isnan(distance) | (df < terms)}
+        return Figures(wald_columns(distance, terms, df), reasons)
+
+
+def _distance(fits: Fits, reduced: _Reduced, roots: Cube, may_be_singular: bool) -> Floats:
+    """The length of the estimates that `reduced` lacks, in the metric of their covariance."""
+    lacking = reduced.lacking
+    estimate = (fits.beta - reduced.restated[-1])[:, None] @ lacking.T
+    _, spreads, axes = np.linalg.svd(roots @ lacking.T, full_matrices=False)
+    distance = np.square((estimate @ axes.swapaxes(1, 2))[:, 0] / spreads).sum(axis=1)
+    singular = (spreads.shape[1] < len(lacking)) | (spreads[:, -1] < 1e-7 * spreads[:, 0])
+    return np.where(singular & may_be_singular, np.nan, distance)
+
+
+@once
+def _design_roots(stack: Stack) -> Cube:
+    assert stack.sampling is not None
+    given = stack.fits.given_root
+    return sandwich_roots(stack.fits, stack.sampling) if given is None else given[None]
+
+
+def _design_df(stack: Stack) -> Floats:
+    assert stack.sampling is not None
+    return drawn_in(stack).df if stack.count > 1 else np.array([stack.sampling.strata.df])

@@ -8,6 +8,7 @@ from scipy.special import expit, logit, ndtri
 
 from fastgof._data.columns import NO_FLOATS
 from fastgof._data.options import seed_from
+from fastgof._engine.variance import drawn_in
 from fastgof._measures.auc import auc
 from fastgof._measures.scored import Scored
 from fastgof._measures.validate import check_repeatable, validation_of
@@ -21,9 +22,14 @@ MOST_WORK = 1 << 22  # patterns times (columns + 8) squared: about half a second
 _FURTHEST = 2.5  # in log-odds, from an apparent AUC at or next to 1
 
 
-def could_show(model: LogisticFit, apparent: float) -> bool:
+def could_show(model: LogisticFit, scored: Scored, apparent: float) -> bool:
     """Each slope adds 1/events + 1/non-events to the squared distance between the two outcomes."""
-    noise = (model.rank - model.intercept) * (1 / model.events + 1 / (model.n - model.events))
+    noise = 1 / model.events + 1 / (model.n - model.events)
+    if design := scored.design:
+        drawn = drawn_in(scored.stack)
+        alone = drawn.weight**2 / (drawn.hit_squares + drawn.other_squares)
+        noise = (sum(1 / size for size in drawn.effective) * alone).item() / design.effective_size
+    noise *= model.rank - model.intercept
     distance = math.sqrt(2) * ndtri(min(max(apparent, 0.5), 0.99))
     return noise > 0 and noise / max(distance, math.sqrt(noise)) / math.sqrt(4 * math.pi) > VISIBLE
 
@@ -34,18 +40,27 @@ def corrected_auc(model: LogisticFit, scored: Scored, apparent: Estimate) -> Est
     The bootstrap corrects too little where events are few for the terms, and leaving one out does
     not. So the interval reaches from both, as far in log-odds as the apparent one does.
     """
-    model._require_independent("the correction for optimism")
+    sampling = model._sampling or scored.rows.outcomes.sampling
+    if not sampling:
+        model._require_independent("the correction for optimism")
     check_repeatable(model)
-    value = left_out = _left_out_auc(model, scored)
+    value = left_out = math.nan if sampling else _left_out_auc(model, scored)
     how = "leaving out each subject in one Newton step"
-    is_pooled = model._holds_columns and not (model._formula and model._formula.sample)
+    is_pooled = model._holds_columns and not (
+        sampling or (model._formula and model._formula.sample)
+    )
     patterns = np.count_nonzero(scored.blocks[2]) if is_pooled else model._outline.rows
     if patterns * (model.rank + 8) ** 2 <= MOST_WORK:
-        found = validation_of(model, RESAMPLES, seed_from(0), threads=scored.rows.threads)
+        found = validation_of(
+            model, RESAMPLES, seed_from(0), sampling=sampling, threads=scored.rows.threads
+        )
         value, how = found.corrected["auc"], f"{RESAMPLES} bootstrap resamples"
         if math.isnan(value):
             raise ValueError(found.note)
         value = min(max(value, 0.0), 1.0)
+    elif sampling:
+        raise ValueError("under a sampling design it takes many fits, which validate makes")
+    left_out = value if sampling else left_out
     reach = min(logit(apparent.value) - logit(apparent.low), _FURTHEST)
     low, high = expit(logit(sorted((value, left_out))) + np.array([-reach, reach])).tolist()
     note = f"The AUC is corrected by {how}."

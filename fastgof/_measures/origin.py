@@ -11,6 +11,7 @@ import numpy as np
 
 from fastgof._data.options import check_choice
 from fastgof._engine.stack import Stack, once
+from fastgof._engine.variance import unit_weight
 from fastgof._kernels.elementary import logit
 from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix, kernel
 from fastgof._kernels.stacks import Field, Rows, sample_of, store
@@ -41,7 +42,7 @@ def fitted_terms(stack: Stack, stated: str | None, sums: tuple[Any, Any] | None 
         return np.full(stack.count, terms * (known[0] == "development"))
     if "fitted" not in stack.made:
         level = sums[0] * sums[0] / sums[1] if sums else _level_score(stack)
-        stack.made["fitted"] = np.minimum(_infer(stack, level), terms)
+        stack.made["fitted"] = np.minimum(_infer(stack, level / unit_weight(stack)), terms)
     fitted: Ints = stack.made["fitted"]
     return fitted
 
@@ -55,7 +56,9 @@ class LineNull(NamedTuple):
 
 def line_null(stack: Stack, stated: str | None) -> LineNull:
     # A model's one coefficient need not be the level, so that is checked.
-    is_level = (fitted_terms(stack, stated) == 1) & (_level_score(stack) < _LEVEL)
+    is_level = (fitted_terms(stack, stated) == 1) & (
+        _level_score(stack) < _LEVEL * unit_weight(stack)
+    )
     inflation = np.ones(stack.count)
     if is_level.any() and not _known(stack, stated):
         # The level may have been matched by multiplying the rarer outcome's risks. That carries
@@ -77,14 +80,15 @@ def _level_score(stack: Stack) -> Floats:
 def _infer(stack: Stack, level: Floats) -> Ints:
     if not np.count_nonzero(wanted := level < _BOTH):
         return np.zeros(stack.count, np.int64)
-    if stack.outline is not None:
+    if stack.outline is not None and not stack.sampling:
         scores, events, trials = stack.outline
         rows = as_rows(events, trials, scores, np.array((0, scores.size)))
         slope = _slope_score(_sum_slopes(rows, wanted.view(np.uint8)))
         least, most = np.maximum(slope - _OUTLINE_ERROR, 0), slope + _OUTLINE_ERROR
         if (found := _count(level, least)) == _count(level, most):
             return found
-    return _count(level, _slope_score(stack.add_up(_sum_slopes, wanted.view(np.uint8))))
+    slope = _slope_score(stack.add_up(_sum_slopes, wanted.view(np.uint8)))
+    return _count(level, slope / np.sqrt(unit_weight(stack)))
 
 
 def _count(level: Floats, slope: Floats) -> Ints:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from fastgof._data.sampling import not_design_based
 from fastgof._engine.stack import Stack
 from fastgof._errors import Option
 from fastgof._kernels.diagnostics import PatternSums
@@ -132,6 +133,8 @@ def covariate_patterns(model: Any) -> Any:
     2          1.0       3       2  0.666667       2.0
     """
     fitted = as_model(model)
+    if fitted._sampling:
+        raise not_design_based("a table of covariate patterns")
     first_rows, problem = fitted._patterns
     pooled = replace(fitted, _problem=problem, _repeats=None)
     events, trials = problem.counts.astype(np.int64)

@@ -12,9 +12,11 @@ from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix
 from fastgof._kernels.newton import CONVERGED
 from fastgof._kernels.scan import Totals
 from fastgof._measures.curves import rate_limits
+from fastgof._measures.design import Error, t_reach, too_few_clusters
+from fastgof._measures.design_calibration import ResidualTest, error_of, line_wald, residual_test
 from fastgof._measures.measure import Effect, Figures, Interval, Measure, Reason, estimated
 from fastgof._measures.origin import LineNull, check_sample, fitted_terms, line_null
-from fastgof._measures.reasons import NO_EVENTS, ONLY_EVENTS
+from fastgof._measures.reasons import NO_EVENTS, ONLY_EVENTS, one_class
 from fastgof._measures.tails import chi2_columns
 from fastgof._model.polynomials import log_odds, polynomial_fits
 
@@ -32,6 +34,7 @@ _ONE_OUTCOME = _NO_OVERLAP._replace(
 _NO_EVENTS = NO_EVENTS._replace(why=_ONE_OUTCOME.why, effect=Effect.FIGURES)
 _ONLY_EVENTS = ONLY_EVENTS._replace(why=_ONE_OUTCOME.why, effect=Effect.FIGURES)
 _WILD = Reason("too little data", "there is no estimate: the data are too thin", (), Effect.FIGURES)
+_NO_SPREAD = "a design-based interval needs both events and non-events"
 _DEVELOPMENT = Reason("development data", "this test is for validation data")
 
 
@@ -53,6 +56,22 @@ class OeRatio(Interval):
         return Figures(
             {key: count / expected for key, count in counts.items()},
             {_NONE_EXPECTED: expected == 0},
+        )
+
+    def design_sums(self, stack: Stack) -> tuple[Totals, Error]:
+        return stack.totals(), error_of(stack, "oe_ratio")
+
+    def design_finish(self, sums: tuple[Totals, Error]) -> Figures:
+        totals, (se, df, drawn) = sums
+        value = totals.events / totals.expected
+        factor = np.exp(t_reach(se, df, self.confidence_level) / value)
+        columns = {"value": value, "se": se, "low": value / factor, "high": value * factor}
+        absent = one_class(drawn.hits, drawn.others)
+        reasons = {
+            r._replace(why=_NO_SPREAD, effect=Effect.INFERENCE): at for r, at in absent.items()
+        }
+        return Figures(
+            columns, {_NONE_EXPECTED: totals.expected == 0, **reasons, **too_few_clusters(drawn)}
         )
 
 
@@ -87,6 +106,7 @@ class _Coefficient(NamedTuple):
 class OfLine(Interval):
     """A coefficient of the logistic fit of the outcomes to the log-odds of their scores."""
 
+    name: ClassVar[str]
     degree: ClassVar[int] = 1
     takes_scalars = True
     ideal: ClassVar[float] = 0.0
@@ -109,13 +129,22 @@ class OfLine(Interval):
 
     def finish(self, sums: _Coefficient) -> Figures:
         columns = estimated(sums.value, sums.se, normal_quantile(self.confidence_level))
-        return Figures(
-            columns, sums.reasons() | {_WILD: (sums.se > WILDEST_ERROR) & (self.ideal == 1)}
-        )
+        return Figures(columns, self._reasons(sums))
+
+    def design_sums(self, stack: Stack) -> tuple[_Coefficient, Error]:
+        return self.sums(stack), error_of(stack, self.name)
+
+    def design_finish(self, sums: tuple[_Coefficient, Error]) -> Figures:
+        line, (se, df, drawn) = sums
+        columns = estimated(line.value, se, t_reach(1.0, df, self.confidence_level))
+        return Figures(columns, self._reasons(line._replace(se=se)) | too_few_clusters(drawn))
+
+    def _reasons(self, sums: _Coefficient) -> dict[Reason, Any]:
+        return sums.reasons() | {_WILD: (sums.se > WILDEST_ERROR) & (self.ideal == 1)}
 
 
 class InTheLarge(OfLine):
-    label = "calibration-in-the-large"
+    name, label = "in_the_large", "calibration-in-the-large"
     degree = 0
 
     def mixture(self, stack: Stack) -> Matrix:
@@ -123,7 +152,7 @@ class InTheLarge(OfLine):
 
 
 class Intercept(OfLine):
-    label = "intercept"
+    name = label = "intercept"
 
     def mixture(self, stack: Stack) -> Matrix:
         given = log_odds(stack)
@@ -131,7 +160,7 @@ class Intercept(OfLine):
 
 
 class Slope(OfLine):
-    label = "slope"
+    name = label = "slope"
     ideal = 1.0
 
     def mixture(self, stack: Stack) -> Matrix:
@@ -165,3 +194,18 @@ class Unreliability(Measure):
         statistic = np.where(line.totals.impossible, np.inf, np.maximum(2 * gain, 0))
         columns = chi2_columns(statistic / null.inflation, null.df)
         return Figures(columns, line.reasons() | {_DEVELOPMENT: fitted == 2})
+
+    def design_sums(self, stack: Stack) -> tuple[ResidualTest, Floats, Ints]:
+        fitted, null = fitted_terms(stack, self.sample), line_null(stack, self.sample)
+        line = Intercept().sums(stack).value, Slope().sums(stack).value
+        return residual_test(stack, null), line_wald(stack, *line, null.df), fitted
+
+    def design_finish(self, sums: tuple[ResidualTest, Floats, Ints]) -> Figures:
+        """The textbook p-value is Wald's, which rejects too often."""
+        found, wald, fitted = sums
+        columns = found.test._asdict() | {
+            "pvalue_asymptotic": wald,
+            "information": found.information,
+        }
+        nothing = {_NO_OVERLAP: np.isnan(columns["pvalue"])}
+        return Figures(columns, {_DEVELOPMENT: fitted == 2} | found.reasons() | nothing)

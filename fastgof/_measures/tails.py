@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, chndtr, gammaln, log_ndtr, xlogy
+from scipy.special import betaln, chdtrc, chndtr, fdtrc, gammaln, log_ndtr, xlogy
 
 from fastgof._kernels.jit import Floats
 from fastgof._measures.measure import Columns, tested
@@ -61,6 +61,15 @@ def _log_mixture(statistic: Floats, df: Floats, noncentrality: Floats) -> Floats
     by_root = log_ndtr(np.sqrt(noncentrality + df - 1) - np.sqrt(statistic))
     tail: Floats = np.where(is_normal, by_root, log_pvalue)
     return tail
+
+
+def f_tail(statistic: Any, df: Any, denominator: Any) -> Tail:
+    pvalue = fdtrc(df, denominator, np.maximum(statistic, 0))
+    # Far out, the incomplete beta function's series is as good as geometric.
+    a, b, odds = denominator / 2, df / 2, df * statistic / denominator
+    first = -a * np.log1p(odds) - b * np.log1p(1 / odds) - np.log(a) - betaln(a, b)
+    far = first - np.log1p(-(a + b) / (a + 1) / (1 + odds))
+    return pvalue, np.where(pvalue < 1e-290, far, np.log(pvalue))
 
 
 def chi2_columns(statistic: Any, df: Any) -> Columns:

@@ -11,7 +11,7 @@ from fastgof._kernels.jit import Matrix
 from fastgof._measures.measure import Figures
 from fastgof._measures.nested_tests import LikelihoodRatio, Wald, _Reduced, _with_own_covariance
 from fastgof._measures.scored import model_stack
-from fastgof._model.adapters import as_model, maximum_likelihood
+from fastgof._model.adapters import as_model
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.layout import Submodels, layout_of
 from fastgof._model.maximum import maximum
@@ -31,6 +31,7 @@ def term_tests(model: Any, *, method: str | None = None) -> Any:
         If it has no formula, each column is a term.
     method : {"lr", "wald"}, optional
         By default the likelihood ratio, or Wald's test if the model has a robust covariance.
+        Under a sampling design the ratio is Rao and Scott's, and either test is an F.
 
     Returns
     -------
@@ -49,15 +50,16 @@ def term_tests(model: Any, *, method: str | None = None) -> Any:
     """
     check_choice("method", method, (None, "lr", "wald"))
     fitted = as_model(model)
-    if method == "wald" or (method is None and fitted.covariance):
+    if method == "wald" or (method is None and fitted.covariance and not fitted._sampling):
         test, fitted = _wald, _with_own_covariance(fitted, "this test")
     else:
-        test, fitted = _likelihood_ratio, maximum_likelihood(fitted, "this test")
+        test, fitted = _likelihood_ratio, fitted._at_maximum("this test", designs=True)
     terms, submodels, rows = layout_of(fitted), Submodels(fitted), []
     for term in terms:
         above = [other for other in terms if set(term.factors) < set(other.factors)]
         rows.append(test(fitted, submodels.without(above), submodels.without([*above, term])))
-    columns = {key: [row.columns[key].item() for row in rows] for key in Wald.shown}
+    shown = [*Wald.shown, *["df_denominator"] * bool(fitted._sampling)]
+    columns = {key: [row.columns[key].item() for row in rows] for key in shown}
     notes = ["".join(reason.brief for reason in row.reasons) for row in rows]
     table = data_frame(columns, [term.name for term in terms]).astype(float)
     return table.assign(note=notes).rename_axis("term")

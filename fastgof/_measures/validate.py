@@ -8,14 +8,16 @@ import numpy as np
 from fastgof._data.columns import NO_FLOATS
 from fastgof._data.limits import MAX_RESAMPLES
 from fastgof._data.options import check_choice, check_whole, seed_from
+from fastgof._data.sampling import Sampling
 from fastgof._engine.stack import SmallStack
 from fastgof._errors import InputError, Option
-from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix
+from fastgof._kernels.jit import Bytes, Floats, Matrix
 from fastgof._kernels.links import LOGIT
 from fastgof._kernels.newton import CONVERGED
 from fastgof._kernels.threads import chunks, run
 from fastgof._measures.auc_interval import area_of, moments_of
 from fastgof._measures.recalibration import Brier, Intercept, Slope
+from fastgof._measures.scored import as_scored
 from fastgof._model.adapters import as_model
 from fastgof._model.estimates import probabilities
 from fastgof._model.firth import FIRTH
@@ -109,6 +111,7 @@ def validate(
     folds : int
     cluster : array-like, optional
         Labels of clusters, such as patients or hospitals, which are then drawn or held out whole.
+        A model's own design needs no option: resamples keep its weights, clusters and strata.
     rng : int or Generator
     threads : int, optional
         Results depend neither on this nor on the order of the rows.
@@ -132,17 +135,17 @@ def validate(
     check_choice("method", method, ("bootstrap", "cv"))
     count = check_whole("n_resamples", n_resamples, 2, MAX_RESAMPLES)
     folds, model = check_whole("folds", folds, 2, 1000), as_model(model)
-    codes = None
-    if cluster is None:
+    sampling = model._sampling
+    if cluster is not None:
+        sampling = as_scored(model, None, designs=True, cluster=cluster).rows.outcomes.sampling
+    elif sampling is None:
         model._require_independent("validate without cluster=")
-    else:
-        codes = model._checked_rows(threads).independent_clusters(cluster)[0][: model._outline.rows]
     return validation_of(
         model,
         count,
         seed_from(rng),
         folds=folds * (method == "cv"),
-        clusters=codes,
+        sampling=sampling,
         threads=threads,
     )
 
@@ -161,16 +164,16 @@ def validation_of(
     seed: np.uint64,
     *,
     folds: int = 0,
-    clusters: Ints | None = None,
+    sampling: Sampling | None = None,
     threads: int | None = None,
 ) -> Validation:
-    """By the bootstrap if there are no `folds`. `clusters` has a code for each fitted row."""
+    """By the bootstrap if there are no `folds`. `sampling` is that of the fitted rows."""
     check_repeatable(model)
-    trainer = Trainer(model, clusters)
+    trainer = Trainer(model, sampling)
     cells, problem = trainer.cells, model._problem
     apparent = _indexes(cells.y, cells.sizes, trainer.own_log_odds[None])[0]
     if folds:
-        rarer = min(model.events, model.n - model.events)
+        rarer = int(np.bincount(cells.y, cells.subjects).min())
         units = rarer if cells.clusters is None else int(cells.clusters.max()) + 1
         if folds > units:
             what = "subjects with the rarer outcome" if cells.clusters is None else "clusters"
@@ -271,7 +274,10 @@ def _indexes(y: Bytes, counts: Floats, log_odds: Matrix, with_line: bool = True)
         np.broadcast_to(a, log_odds.shape).ravel()[used] for a in (y, counts, log_odds)
     ]
     y, weights, eta = columns
-    weights, bounds = NO_FLOATS if counts.max() == 1 else weights, np.r_[0, sizes[filled].cumsum()]
+    weights, bounds = (
+        NO_FLOATS if (weights == 1).all() else weights,
+        np.r_[0, sizes[filled].cumsum()],
+    )
     stack = SmallStack((y, weights, probabilities(eta, 1), bounds))
     with np.errstate(all="ignore"):
         found[filled, 1] = Brier().on(stack).columns["value"]

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastgof._data.options import check_share
 from fastgof._engine.stack import Stack
+from fastgof._engine.variance import drawn_in
 from fastgof._kernels.jit import Floats, Ints
 from fastgof._measures.counts import OeTest
 from fastgof._measures.group_choice import Grouped
@@ -117,7 +118,27 @@ class Verdict(Grouped):
         wanted = (line.test == NO_TEST) & ((fitted == 0) | is_grade)
         return _where(wanted, Part.of(BINOMIAL, OeTest().on(stack)), line) if wanted.any() else line
 
-    def finish(self, sums: _Sums) -> Figures:
+    def design_sums(self, stack: Stack) -> tuple[_Sums, Floats]:
+        """Hosmer-Lemeshow's test and the line's. The latter copes with one score for all rows."""
+        table, fitted = _by_design(self.hl, HL, stack), fitted_terms(stack, self.sample)
+        if (is_untested := table.part.test == NO_TEST).any():
+            steps = _by_design(replace(self.hl, rule="fixed"), FIXED, stack)
+            table = _where(is_untested & (steps.part.test != NO_TEST), steps, table)
+        line = Part(np.full(stack.count, NO_TEST), *np.full((4, stack.count), np.nan))
+        if (fitted < 2).any():
+            figures = Unreliability(sample=self.sample).on(stack)
+            by_line = _as_chi_square(LINE, figures, figures.columns["information"])
+            spread = _where(table.part.test == NO_TEST, by_line.spread, table.spread)
+            table, line = table._replace(spread=spread), by_line.part
+        is_classes, is_saturated = stack.totals().variance == 0, np.zeros(stack.count, bool)
+        if stack.fits and (fitted == 2).any():  # distinct scores stand for covariate patterns
+            is_saturated = (fitted == 2) & (np.diff(stack.blocks()[3]) <= stack.fits.rank)
+        return _Sums(table, line, is_saturated, is_classes), drawn_in(stack).df
+
+    def design_finish(self, sums: tuple[_Sums, Floats]) -> Figures:
+        return self.finish(*sums)
+
+    def finish(self, sums: _Sums, design_df: Any = None) -> Figures:
         (table, spread), line = sums.table, sums.line
         # Simes' rule: twice the smaller p-value, or the larger if that is less.
         pair, logs = (table.pvalue, line.pvalue), (table.log_pvalue, line.log_pvalue)
@@ -135,7 +156,7 @@ class Verdict(Grouped):
         figures = Figures(columns, reasons | {_NO_TEST: np.isnan(columns["pvalue"])})
         is_tested = ~np.isnan(columns["pvalue"])
         size = misfit_columns(
-            basis.statistic, np.maximum(basis.df, 1), spread, self.confidence_level
+            basis.statistic, np.maximum(basis.df, 1), spread, self.confidence_level, design_df
         )
         columns |= {key: np.where(is_tested, column, np.nan) for key, column in size.items()}
         columns["verdict"] = self.decide(columns["pvalue"], columns["misfit_high"])
@@ -158,6 +179,18 @@ def _by_groups(test: Hl, name: int, stack: Stack) -> tuple[_Table, np.ndarray]:
     )
     table = _Table(part, Spread(*sum_spreads(test.groups_of(stack).tables)))
     return table, figures.reasons.get(TOO_FEW_GROUPS, np.zeros(stack.count, bool))
+
+
+def _by_design(test: Hl, name: int, stack: Stack) -> _Table:
+    sums = test.design_sums(stack)
+    return _as_chi_square(name, test.design_finish(sums), sums.information)
+
+
+def _as_chi_square(name: int, figures: Figures, information: Floats) -> _Table:
+    """A design-based F, on the scale that the misfit is read from."""
+    part = Part.of(name, figures)
+    spread = Spread(information, np.zeros(information.size))
+    return _Table(part._replace(statistic=part.statistic * part.df), spread)
 
 
 def _where(chosen: np.ndarray, record: T, otherwise: T) -> T:

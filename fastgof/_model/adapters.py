@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastgof._data.design_columns import design_among
 from fastgof._data.outcomes import refuse_plain_weights
 from fastgof._errors import SEVERAL_CLASSES
 from fastgof._model.fitted import LogisticFit
@@ -15,6 +16,10 @@ def as_model(
     X: Any = None,
     *,
     frequencies: Any = None,
+    sampling_weights: Any = None,
+    cluster: Any = None,
+    strata: Any = None,
+    fpc: Any = None,
     threads: int | None = None,
     weights: None = None,
 ) -> LogisticFit:
@@ -29,8 +34,9 @@ def as_model(
     estimator
         A fitted ``LogisticRegression``, or a ``Pipeline`` or search that ends in one; or the
         result of a statsmodels ``Logit``, ``Probit`` or binomial ``GLM``, which functions that
-        take a model also take directly.
-    y, X, frequencies : array-like
+        take a model also take directly. One with cluster errors, or an independence ``GEE``, brings
+        its clusters with it.
+    y, X, frequencies, sampling_weights, cluster, strata, fpc : array-like
         For scikit-learn, the rows to assess: its own, or others. The event is ``classes_[1]``.
     threads : int, optional
     weights
@@ -53,8 +59,11 @@ def as_model(
     of_classes = type(getattr(estimator, "model", None)).__name__ in ("MNLogit", "OrderedModel")
     if of_classes or len(getattr(estimator, "classes_", ())) > 2:
         raise ValueError(f"this takes a model of two classes; {SEVERAL_CLASSES}")
+    columns = {"frequencies": frequencies} | design_among(
+        {"sampling_weights": sampling_weights, "cluster": cluster, "strata": strata, "fpc": fpc}
+    )
     if is_statsmodels(estimator):
-        if any(given is not None for given in (y, X, frequencies)):
+        if any(given is not None for given in (y, X, *columns.values())):
             raise ValueError(
                 "a statsmodels result brings its own data; to assess it on other rows, pass y "
                 "and result.predict(X) to the functions that take (y, p)"
@@ -69,7 +78,7 @@ def as_model(
         )
     if y is None or X is None:
         raise ValueError("scikit-learn keeps no data: call as_model(estimator, y, X) first")
-    return from_sklearn(steps, y, X, frequencies, threads)
+    return from_sklearn(steps, y, X, columns, threads)
 
 
 def is_statsmodels(value: Any) -> bool:

@@ -11,9 +11,13 @@ from scipy.special import betaln
 
 from fastgof._data.checked_rows import CheckedRows
 from fastgof._data.columns import NO_FLOATS
+from fastgof._data.design_columns import rescaled
 from fastgof._data.formula.formula import Formula
 from fastgof._data.formula.variables import Seen
 from fastgof._data.outcomes import Outcomes
+from fastgof._data.sampling import Sampling, not_design_based
+from fastgof._engine.design_summary import design_of
+from fastgof._engine.large import stack_of
 from fastgof._errors import InputError
 from fastgof._kernels.elementary import expit_into
 from fastgof._kernels.jit import Floats, Ints, Matrix
@@ -26,8 +30,9 @@ from fastgof._model.fits import WholeFit, own_rate_loglik
 from fastgof._model.links import LINK_NAMES
 from fastgof._model.patterns import Patterns
 from fastgof._model.problem import Problem
+from fastgof._model.sandwich import sandwich_roots
 from fastgof._model.solve import Solution, Solutions
-from fastgof._results import Result, result
+from fastgof._results import Result, SamplingDesign, as_count, result
 
 
 @result
@@ -49,6 +54,8 @@ class Estimates(Result):
     _kept: Ints | None = None
     _index: Any = None
     _repeats: Floats | None = None
+    _sampling: Sampling | None = None
+    _mean_weight: float = 1.0  # which the problem's sampling weights were divided by
     # Of another library's model:
     _encoder: Encoder | None = None
     _maximum: Solution | None = None  # which its solver only came near to
@@ -71,12 +78,21 @@ class Estimates(Result):
         return LINK_NAMES[self._outline.link]
 
     @property
-    def n(self) -> int:
-        return int(self._fits.totals()[0].item())
+    def n(self) -> float:
+        return as_count(self._fits.totals()[0].item() * self._mean_weight)
 
     @property
-    def events(self) -> int:
-        return int(self._fits.totals()[1].item())
+    def events(self) -> float:
+        return as_count(self._fits.totals()[1].item() * self._mean_weight)
+
+    @cached_property
+    def design(self) -> SamplingDesign | None:
+        return design_of(stack_of(self._checked_rows(None))) if self._sampling else None
+
+    @property
+    def _df(self) -> float:
+        """Of the t distribution that a coefficient over its standard error has."""
+        return self._sampling.strata.df if self._sampling else math.inf
 
     @property
     def rank(self) -> int:
@@ -105,6 +121,9 @@ class Estimates(Result):
     def _covariance_root(self) -> Matrix:
         if self._given_root is not None:
             return self._given_root
+        if self._sampling and not self.penalty:
+            fits = WholeFit(self._problem, Solutions.of(self._solution), self.intercept)
+            return np.asarray(sandwich_roots(fits, self._sampling)[0])
         if self.penalty in (None, FIRTH):
             return self._solution.covariance_root()
         return np.full((self.rank, self.rank), np.nan)
@@ -142,6 +161,8 @@ class Estimates(Result):
         """The model as a stack of one, which keeps what its tests share."""
         fits = WholeFit(self._problem, Solutions.of(self._solution), self.intercept)
         fits.is_own, fits.given_root = self.penalty in (None, FIRTH), self._given_root
+        if self._sampling and not self.penalty:
+            fits.given_root = self._covariance_root
         return fits
 
     @property
@@ -155,7 +176,7 @@ class Estimates(Result):
 
     @property
     def aic(self) -> float:
-        return math.nan if self.penalty else 2 * (self.rank - self.loglik)
+        return math.nan if self.penalty or self._sampling else 2 * (self.rank - self.loglik)
 
     @property
     def bic(self) -> float:
@@ -186,10 +207,11 @@ class Estimates(Result):
     def _patterns(self) -> Patterns:
         return self._fits.pooled()
 
-    def _at_maximum(self, purpose: str) -> Self:
+    def _at_maximum(self, purpose: str, designs: bool = False) -> Self:
         """The model as likelihood theory has it: fully converged, with the ordinary covariance."""
         self._require_unpenalised(purpose)
-        self._require_independent(purpose)
+        if not (designs and self._sampling):
+            self._require_independent(purpose)
         if self._maximum is None:
             return self
         return replace(
@@ -206,6 +228,8 @@ class Estimates(Result):
             )
 
     def _require_independent(self, purpose: str) -> None:
+        if self._sampling:
+            raise not_design_based(purpose)
         if not self._independent:
             raise InputError(
                 f"{purpose} assumes independent subjects, and this model's covariance "
@@ -224,6 +248,8 @@ class Estimates(Result):
         outcomes = Outcomes(y, NO_FLOATS, events, trials, self._kept, self.dropped, self._index)
         if y.size:
             outcomes.weights, outcomes.events, outcomes.trials = trials, NO_FLOATS, NO_FLOATS
+        outcomes.sampling = self._sampling
+        outcomes = rescaled(outcomes, self._mean_weight)
         return CheckedRows(
             outcomes, self.fitted, "the model's fitted", threads or self._outline.threads
         )

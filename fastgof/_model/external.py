@@ -8,6 +8,7 @@ import numpy as np
 from fastgof._data.columns import check_aligned
 from fastgof._data.covariates import column_named, named_columns
 from fastgof._data.formula.variables import as_series, gaps_in, take
+from fastgof._data.sampling import DESIGN_OPTIONS
 from fastgof._errors import InputError, Option
 from fastgof._kernels.jit import Floats
 from fastgof._model.fitted import LogisticFit
@@ -27,11 +28,12 @@ def score_table(
             f"{type(table).__name__}; for arrays, pass (y, model.predict(X))"
         )
     sources = {**model._sources, "offset": model._offset_source}
-    if sources.get("frequencies") not in columns:  # then each row is one subject
-        sources["frequencies"] = None
+    for name in ("frequencies", *DESIGN_OPTIONS):
+        if sources.get(name) not in columns:  # new data need not be drawn as the old were
+            sources[name] = None
     given = {"outcome": outcome, "offset": offset, **options}
     read = {name: value for name, value in given.items() if value is not None}
-    for name in ("outcome", "trials", "frequencies", "offset"):
+    for name in ("outcome", "trials", "frequencies", "offset", *DESIGN_OPTIONS):
         source = read.get(name, sources.get(name))
         if isinstance(source, str) and not source:
             why = f"the model's {name} had no column name, so pass "

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgof._data.design_columns import design_among
 from fastgof._data.outcomes import refuse_plain_weights
 from fastgof._errors import InputError, Option
 from fastgof._model.coded import fit_coded
@@ -29,6 +30,10 @@ def fit(
     firth: bool = False,
     trials: Any = None,
     frequencies: Any = None,
+    sampling_weights: Any = None,
+    cluster: Any = None,
+    strata: Any = None,
+    fpc: Any = None,
     event: Any = None,
     missing: str = "raise",
     threads: int | None = None,
@@ -51,11 +56,18 @@ def fit(
         that hold only under the logit, refuse the others.
     offset : array-like or str, optional
         Added to the linear predictor with a coefficient of 1. With a formula, this and the next
-        two may name columns.
+        six may name columns.
     trials : array-like or str, optional
         The trials in each row; `y` then counts events.
     frequencies : array-like or str, optional
         How many identical subjects each row stands for.
+    sampling_weights : array-like or str, optional
+        The inverse of each subject's chance of being sampled, on any scale. With this or the next
+        three, standard errors and tests are design-based.
+    cluster, strata : array-like or str, optional
+        Labels of what was drawn whole, such as patients or hospitals; and of strata.
+    fpc : array-like or str, optional
+        How many clusters, or subjects, the population of each row's stratum has.
     event : optional
         The label of the event, unless `y` is 0/1 or boolean.
     missing : {"raise", "drop"}
@@ -100,6 +112,11 @@ def fit(
         require_logit(
             link_number(link), "Firth's penalty", "the logit, or plain maximum likelihood"
         )
+    design = design_among(
+        {"sampling_weights": sampling_weights, "cluster": cluster, "strata": strata, "fpc": fpc}
+    )
+    if firth and design:
+        raise InputError(Option("firth"), " has no form for a design with ", Option(min(design)))
     unfitted = read_model(
         y,
         X if data is None else data,
@@ -111,7 +128,8 @@ def fit(
         event=event,
         missing=missing,
         threads=threads,
-        coded=not firth,
+        coded=not (firth or design),
+        **design,
     )
     if unfitted.covariates.coded:
         return fit_coded(unfitted)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc, ndtr, stdtr, stdtrit
 
 from fastgof._data.options import check_choice, normal_quantile
 from fastgof._errors import InputError, Option, listed
@@ -17,7 +17,15 @@ from fastgof._model.layout import odds_ratio_rows
 from fastgof._model.links import LINKS, require_logit
 from fastgof._model.prediction import contrast_rows, new_rows
 from fastgof._model.profile import profile_deviance, profile_reach
-from fastgof._results import Estimate, data_frame, float_frame, plain, result, text_table
+from fastgof._results import (
+    Estimate,
+    count_text,
+    data_frame,
+    float_frame,
+    plain,
+    result,
+    text_table,
+)
 
 
 @result
@@ -48,6 +56,9 @@ class LogisticFit(Estimates):
         The kind of `cov`, such as "cluster", if another library's model brought its own.
     deviance, null_deviance : float
         For the rows as given, as R prints them.
+    design : SamplingDesign or None
+        With one, `cov` is design-based, `n` and `events` total the weights, `aic` and `bic` are
+        NaN, and likelihoods and deviances are for weights that average 1.
     table : DataFrame
         The coefficient table.
 
@@ -64,7 +75,13 @@ class LogisticFit(Estimates):
 
     def _coefficients(self) -> dict[str, Floats]:
         z = self.coef / self.se
-        return {"coef": self.coef, "se": self.se, "z": z, "pvalue": 2 * ndtr(-np.abs(z))}
+        name, tail = ("t", stdtr(self._df, -abs(z))) if self._sampling else ("z", ndtr(-abs(z)))
+        return {"coef": self.coef, "se": self.se, name: z, "pvalue": 2 * tail}
+
+    def _reach(self, confidence_level: float) -> float:
+        """How many standard errors an interval reaches each way."""
+        z = normal_quantile(confidence_level)
+        return float(-stdtrit(self._df, ndtr(-z))) if self._sampling else z
 
     def predict(
         self,
@@ -99,7 +116,7 @@ class LogisticFit(Estimates):
         (eta, errors), rows = self._predictors(data, offset), self._outline
         if not interval:
             return probabilities(eta, rows.threads, rows.link)
-        se, z = errors(), normal_quantile(confidence_level)
+        se, z = errors(), self._reach(confidence_level)
         lines = np.stack([eta, eta - z * se, eta + z * se, eta, se])
         lines[:3] = probabilities(lines[:3].ravel(), rows.threads, rows.link).reshape(3, -1)
         scale = "linear_predictor" if rows.link else "log_odds"
@@ -228,7 +245,7 @@ class LogisticFit(Estimates):
     ) -> Matrix:
         """Low and high limits of `values`, which vary as `beta @ terms()` does."""
         check_choice("method", method, ("wald", "profile"))
-        sides = normal_quantile(level) * np.array([-1, 1])
+        sides = self._reach(level) * np.array([-1, 1])
         reaches = np.outer(sides, se)
         for j in np.flatnonzero(se > 0) if method == "profile" else ():
             self._require_independent("a profile interval")
@@ -245,11 +262,11 @@ class LogisticFit(Estimates):
     @property
     def _listed(self) -> list[str]:
         names = "formula link n events rank coef se cov aliased loglik loglik_null aic bic deviance"
-        return [*names.split(), "null_deviance"]
+        return [*names.split(), "null_deviance", "design"]
 
     def table_cells(self) -> dict[str, list[str]]:
         """The coefficient table as columns of text."""
-        specs = {"coef": ".6g", "se": ".4g", "z": ".2f", "pvalue": ".4g"}
+        specs = {"coef": ".6g", "se": ".4g", "z": ".2f", "t": ".2f", "pvalue": ".4g"}
 
         def text(name: str, value: float) -> str:
             if name == "pvalue" and value == 0:
@@ -269,6 +286,11 @@ class LogisticFit(Estimates):
             + (f"; not its maximum: {self.penalty}" if self.penalty else criteria),
             f"deviance {self.deviance:.4f}, null deviance {self.null_deviance:.4f}",
         ]
+        if self.design:  # its likelihood only served to find the estimates
+            lines = [
+                str(self.design),
+                *[f"Not at the maximum: {self.penalty}"] * bool(self.penalty),
+            ]
         if self.covariance:
             lines.append(f"Covariance: {self.covariance}")
         if self.aliased:
@@ -285,5 +307,5 @@ class LogisticFit(Estimates):
 
 
 def subjects_text(n: float, events: float, dropped: int) -> str:
-    text = f"{n:,.0f} subjects, {events:,.0f} events ({100 * events / n:.3g}%)"
+    text = f"{count_text(n)} subjects, {count_text(events)} events ({100 * events / n:.3g}%)"
     return text + (f"; rows dropped for missing values: {dropped:,}" if dropped else "")

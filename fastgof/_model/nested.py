@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastgof._data.columns import check_index
+from fastgof._data.sampling import check_same_design
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.maximum import pose
 from fastgof._model.spanning import embedding
@@ -27,6 +28,7 @@ def check_same_data(first: LogisticFit, second: LogisticFit) -> None:
             "the models are not fitted to the same data: their rows differ, or are in a different "
             "order or layout"
         )
+    check_same_design(first._sampling, second._sampling)
 
 
 def is_nested(inner: LogisticFit, outer: LogisticFit) -> bool:

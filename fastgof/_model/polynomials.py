@@ -7,11 +7,12 @@ from numpy.polynomial import Polynomial
 
 from fastgof._data.columns import Mask
 from fastgof._engine.stack import Stack, once
+from fastgof._engine.variance import unit_weight
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutCube
 from fastgof._kernels.newton import SINGULAR
 from fastgof._kernels.polynomial import LogOddsSums, accumulate_powers, sum_log_odds
 from fastgof._model.fits import own_rate_loglik
-from fastgof._model.solve import Solutions, maximise, tolerance_for
+from fastgof._model.solve import TOLERANCE, Solutions, maximise, tolerance_for
 
 _SHORT_STEP = 0.5
 
@@ -67,4 +68,9 @@ def fit_powers(stack: Stack, start: Matrix, wanted: Mask) -> Solutions:
         return sums
 
     status = np.uint8(SINGULAR) * ~wanted
-    return maximise(sums_at, start, tolerance_for(given.sums.n), status=status)
+    if stack.sampling is None:
+        return maximise(sums_at, start, tolerance_for(given.sums.n), status=status)
+    # Newton's tolerances count subjects, and sampling weights may be on any scale.
+    unit = unit_weight(stack)[:, None, None]
+    fits = maximise(lambda *at: sums_at(*at) / unit, start, TOLERANCE, status=status)
+    return fits._replace(loglik=fits.loglik * unit[:, 0, 0], factor=fits.factor * np.sqrt(unit))

@@ -9,7 +9,8 @@ import numpy as np
 from fastgof._data.columns import NO_FLOATS, Mask
 from fastgof._data.covariates import check_finite, read_covariates
 from fastgof._data.outcomes import Outcomes
-from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix, OutCube
+from fastgof._data.sampling import Sampling
+from fastgof._kernels.jit import Bytes, Floats, Matrix, OutCube
 from fastgof._kernels.logistic import accumulate
 from fastgof._kernels.newton import CONVERGED, RUNNING
 from fastgof._kernels.predictions import log_odds_under_each
@@ -34,13 +35,13 @@ class Trained(NamedTuple):
 class Trainer:
     """Repeats all that `fit` did, for any counts of the model's cells."""
 
-    def __init__(self, model: Estimates, clusters: Ints | None) -> None:
+    def __init__(self, model: Estimates, sampling: Sampling | None) -> None:
         self.model = model
         variables = model._formula.sample if model._formula else {}
         self.relearns = bool(variables)
         keys = [values.factorize(sort=True)[0] for values in variables.values()]
-        given = model._problem if keys or clusters is not None else model._patterns.problem
-        self.cells = Cells.of(given, clusters, keys)
+        given = model._problem if keys or sampling else model._patterns.problem
+        self.cells = Cells.of(given, sampling, keys)
         rows = given.part(self.cells.rows)
         self.own_log_odds = rows.log_odds(model._solution.beta)
         self.problem = self._pose(rows.columns, rows.offset, self.cells.sizes)
@@ -85,7 +86,7 @@ class Trainer:
         assert formula
         # A formula sees rows, whatever they count, so each is repeated as its subjects are.
         drawn = np.bincount(rows, counts, given.rows)
-        copies = np.rint(drawn / np.maximum(given.trials, 1)).astype(np.int64)
+        copies = np.rint(drawn / np.where(given.trials, given.trials, 1)).astype(np.int64)
         outcomes = Outcomes(np.zeros(given.rows, np.uint8), NO_FLOATS, NO_FLOATS, NO_FLOATS)
         terms, inline = relearn(formula, np.arange(given.rows).repeat(copies), outcomes)
         covariates = read_covariates(terms, given.rows, 1)

@@ -13,8 +13,9 @@ from fastgof._data.covariates import (
     read_covariates,
     table_columns,
 )
+from fastgof._data.design_columns import design_among, read_sampled, with_mean_weight_of_one
 from fastgof._data.formula.formula import Formula
-from fastgof._data.outcomes import Outcomes, read_outcomes
+from fastgof._data.outcomes import Outcomes
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.threads import thread_count
 from fastgof._model.conditioning import standard_basis
@@ -47,11 +48,12 @@ def read_model(
     missing: str = "raise",
     threads: int | None = None,
     coded: bool = False,
+    **design: Any,
 ) -> UnfittedModel:
     """The arguments are those of `fit`. If `coded`, the problem leaves out any large factors."""
     thread_count(threads)
     number = link_number(link)
-    extras = {"trials": trials, "frequencies": frequencies, "offset": offset}
+    extras = {"trials": trials, "frequencies": frequencies, "offset": offset, **design}
     options = {"event": event, "missing": missing, "threads": threads}
     formula, named = None, None
     if isinstance(y, str | Formula):
@@ -67,6 +69,7 @@ def read_model(
             y, X if named is None else named, extras, options
         )
     check_finite(covariates, shift, outcomes.input_row)
+    outcomes, unit = with_mean_weight_of_one(outcomes)
     centre, basis = standard_basis(covariates, intercept)
     problem = Problem(
         covariates.columns, centre, basis, *response_of(outcomes), shift, threads, number
@@ -83,6 +86,8 @@ def read_model(
         "_kept": outcomes.kept,
         "_index": outcomes.index,
         "_repeats": outcomes.repeats,
+        "_sampling": outcomes.sampling,
+        "_mean_weight": unit,
     }
     return UnfittedModel(problem, covariates, fields)
 
@@ -90,6 +95,7 @@ def read_model(
 def _sources(formula: Formula | None, y: Any, extras: dict[str, Any]) -> dict[str, Any]:
     """The name of each column of the response that there is, or "" if it has none."""
     given = {"outcome": y, "trials": extras["trials"], "frequencies": extras["frequencies"]}
+    given |= design_among(extras)
     if formula:
         given |= {"outcome": formula.outcome, "trials": formula.trials or extras["trials"]}
     names = {
@@ -149,6 +155,6 @@ def _read_response(
     offset = NO_FLOATS if extras["offset"] is None else as_floats("offset", extras["offset"])
     if offset.size:
         gaps = gaps | {"offset": np.isnan(offset)}
-    counts = {"trials": extras["trials"], "frequencies": extras["frequencies"]}
-    outcomes = read_outcomes(y, gaps, name=name, **counts, **options)
+    counts = {key: column for key, column in extras.items() if key != "offset"}
+    outcomes = read_sampled(y, gaps, name=name, **counts, **options)
     return outcomes, outcomes.take(offset).copy() if offset.size else offset

@@ -28,9 +28,10 @@ from fastgof._model.external import score_table
 from fastgof._model.fitted import LogisticFit
 from fastgof._report.assessment import Assessment
 from fastgof._report.conclusion import Evidence, conclude
-from fastgof._results import Estimate, HypothesisTest
+from fastgof._results import Estimate, HypothesisTest, as_count
 
 FEW_PATTERNS = 6
+_NOT_DESIGN_BASED = "they assume independent subjects of equal weight"
 
 
 class _Findings:
@@ -114,16 +115,20 @@ def assess(
     scored.rows.check_probabilities()
     if method == "bootstrap":
         scored = refittable(scored, sample, None)
-    _ = scored.blocks  # one sort serves every measure
+    scored.sort()
     verdict, findings, model = scored.find(measure), _Findings(), scored.model
     findings.measure("auc", lambda: auc_interval(scored, confidence_level=confidence_level))
     findings.measure(
         "calibration", lambda: calibration(scored, sample=sample, confidence_level=confidence_level)
     )
     _test_fit(findings, scored, verdict, options, confidence_level)
+    design = scored.design
     if model is not None:
-        findings.measure("likelihood_ratio", lambda: likelihood_ratio_test(model))
-    if model is not None and not model.penalty:
+        unless = "the model was fitted without this design" * bool(design and not model.design)
+        findings.measure("likelihood_ratio", lambda: likelihood_ratio_test(model), unless)
+    if design:
+        findings.omitted["aic"] = _NOT_DESIGN_BASED
+    elif model is not None and not model.penalty:
         findings.found |= {"aic": model.aic, "bic": model.bic}
     else:
         findings.omitted["aic"] = "they need a model fitted to these rows by maximum likelihood"
@@ -132,7 +137,7 @@ def assess(
     evidence = _evidence(scored, verdict, findings.found, sample)
     if is_external and origin == "validation":
         reason = "the model was fitted to other data"
-    if model and auc and evidence.fitted and could_show(model, auc.value):
+    if model and auc and evidence.fitted and could_show(model, scored, auc.value):
         findings.measure("auc_corrected", lambda: corrected_auc(model, scored, auc))
     size = {key.removeprefix("misfit_"): figures[key] for key in ("misfit_low", "misfit_high")}
     misfit = Estimate(
@@ -145,8 +150,9 @@ def assess(
         conclusion="",
         lead=next(iter(evidence.tests), None),
         alpha=alpha,
-        n=int(n),
-        events=int(events),
+        n=as_count(n),
+        events=as_count(events),
+        design=design,
         dropped=scored.rows.outcomes.dropped,
         sample=origin,
         sample_reason=reason,
@@ -166,14 +172,15 @@ def _read(y: Any, p: Any, outcome: Any, offset: Any, data: DataOptions) -> tuple
         if outcome is not None or offset is not None:
             name = "offset" if outcome is None else "outcome"
             raise InputError(Option(name), " goes with new data: assess(model, new_data)")
-        return as_scored(y, p, **data), False
+        return as_scored(y, p, designs=True, **data), False
     check_options(data)
     model = as_model(y, threads=data.get("threads"))
     y, p, options = score_table(model, p, outcome, offset, data)
-    scored = as_scored(y, p, **options)
-    if scored.rows.totals() == (model.n, model.events):
-        own = as_scored(model, None, threads=data.get("threads"))
+    scored = as_scored(y, p, designs=True, **options)
+    if np.allclose(scored.rows.totals(), (model.n, model.events), rtol=1e-12, atol=0):
+        own = as_scored(model, None, designs=True, threads=data.get("threads"))
         if np.allclose(scored.stack.totals(), own.stack.totals(), rtol=1e-10, atol=0):
+            own = own if model.design or not scored.design else scored
             return own, False  # the rows that it was fitted to are no validation
     return scored, True
 
@@ -191,7 +198,10 @@ def _test_fit(
     stack, (n, events), sample = scored.stack, scored.rows.totals(), options["sample"]
     table_test, line_test = verdict.figures["table_test"], verdict.figures["line_test"]
     no_patterns = no_groups = ""
-    if surely_sparse(stack).item():
+    if stack.sampling:
+        no_patterns = _NOT_DESIGN_BASED
+        no_groups = "a saturated model fits its data exactly" * (verdict.reason is SATURATED)
+    elif surely_sparse(stack).item():
         no_patterns = "the patterns are too sparse for chi-square"
     elif verdict.reason is SATURATED:
         no_patterns = no_groups = "a saturated model fits every covariate pattern exactly"
@@ -213,6 +223,8 @@ def _test_fit(
         findings.found[line_test] = HypothesisTest(
             name="Exact binomial test", _symbol="O/E", **found
         )
+    if stack.sampling:
+        return
     plain, paul = findings.found.get("hosmer_lemeshow"), paul_groups(int(n), int(events))
     if plain is not None and n > PAUL_RANGE[1]:
         findings.measure("large_sample", lambda: from_plain_test(plain, None, "one-sided", level))

@@ -9,7 +9,15 @@ from fastgof._measures.large_sample import LargeSampleTest
 from fastgof._measures.pattern_tests import PatternTest
 from fastgof._measures.roc import RocCurve
 from fastgof._model.fitted import LogisticFit, subjects_text
-from fastgof._results import Estimate, HypothesisTest, Reportable, data_frame, result, text_table
+from fastgof._results import (
+    Estimate,
+    HypothesisTest,
+    Reportable,
+    SamplingDesign,
+    data_frame,
+    result,
+    text_table,
+)
 
 TEST_NAMES = {
     "pearson": "Pearson test",
@@ -65,6 +73,8 @@ class Assessment(Reportable):
         The main figures, a row each.
     sample, sample_reason : str
     n, events, dropped : int
+    design : SamplingDesign or None
+        With one, `n` and `events` are totals of the weights.
     alpha : float
     options : dict
 
@@ -81,8 +91,8 @@ class Assessment(Reportable):
     conclusion: str
     lead: str | None
     alpha: float
-    n: int
-    events: int
+    n: float
+    events: float
     dropped: int
     sample: str
     sample_reason: str
@@ -100,6 +110,7 @@ class Assessment(Reportable):
     auc: Estimate | None = None
     auc_corrected: Estimate | None = None
     calibration: Calibration | None = None
+    design: SamplingDesign | None = None
     omitted: dict[str, str]
     options: dict[str, Any]
     _about: dict[str, Any]  # the names of the score, the outcome and the source, if known
@@ -138,7 +149,8 @@ class Assessment(Reportable):
                 rows[name] = figure.to_dict() if isinstance(figure, Estimate) else {"value": figure}
         keys = "value", "se", "low", "high", "df", "pvalue"
         columns = {key: [row.get(key) for row in rows.values()] for key in keys}
-        table = data_frame(columns, list(rows)).astype(float).astype({"df": "Int64"})
+        table = data_frame(columns, list(rows)).astype(float)
+        table = table if self.design else table.astype({"df": "Int64"})
         return table.rename_axis("measure")
 
     def figures(self) -> dict[str, str]:
@@ -160,7 +172,8 @@ class Assessment(Reportable):
 
     def __str__(self) -> str:
         head = str(self.model or subjects_text(self.n, self.events, self.dropped))
-        parts = [head + (f"\n{self.likelihood_ratio}" if self.likelihood_ratio else "")]
+        head += f"\n{self.design}" if self.design and str(self.design) not in head else ""
+        parts = [head + (f"\n{self.likelihood_ratio.summary()}" if self.likelihood_ratio else "")]
         tests = [test.summary(None) for test in self.tests.values()]  # the conclusion reads them
         # Notes that several tests share are given once.
         parts.append("\n".join(dict.fromkeys("\n".join(tests).split("\n"))))

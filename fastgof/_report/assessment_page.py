@@ -7,9 +7,9 @@ from fastgof import plot
 from fastgof._model.fitted import LogisticFit, subjects_text
 from fastgof._model.layout import curved_variables
 from fastgof._report.assessment import NAMES, Assessment, sentence
-from fastgof._report.methods import ASSESSMENT_METHODS
+from fastgof._report.methods import assessment_methods
 from fastgof._report.page import HEADLINES, Finding, Page, Plot, Section, Table, what_was_assessed
-from fastgof._results import pvalue_phrase
+from fastgof._results import count_text, df_text, pvalue_phrase
 from fastgof.plot._log_calibration import spans_decades
 from fastgof.plot._style import forest_height
 
@@ -23,8 +23,9 @@ def assessment_page(report: Assessment) -> Page:
     if report.omitted:
         sections.append(Section("Left out", report.omissions()))
     details = {
-        "Subjects": f"{report.n:,}",
-        "Events": f"{report.events:,}",
+        "Subjects": count_text(report.n),
+        "Events": count_text(report.events),
+        **({"Sampling": str(report.design)} if report.design else {}),
         "Rows dropped": f"{report.dropped:,}",
         "Data": f"{report.sample}: {report.sample_reason}",
     }
@@ -36,7 +37,7 @@ def assessment_page(report: Assessment) -> Page:
         subtitle=" ".join(filter(None, [formula, about, f"{subjects}."])),
         findings=[Finding(report.verdict, HEADLINES[report.verdict], report.conclusion)],
         sections=[section for section in sections if section.tables or section.text],
-        methods=ASSESSMENT_METHODS,
+        methods=assessment_methods(report.design is not None),
         details=details | {key: value for key, value in report.options.items() if value},
     )
 
@@ -46,7 +47,7 @@ def _tests(report: Assessment) -> Section:
     cells = {
         "Test": [sentence(NAMES[name]) for name in tests],
         "Statistic": [f"{test.statistic:,.3f}" for test in tests.values()],
-        "df": [f"{test.df:,}" if test.df else "" for test in tests.values()],
+        "df": [df_text(test) if test.df else "" for test in tests.values()],
         "p": [pvalue_phrase(test).removeprefix("p ").removeprefix("= ") for test in tests.values()],
     }
     tables = [Table(cells)] if tests else []
@@ -81,7 +82,7 @@ def _measures(report: Assessment) -> Section:
 def _model(report: Assessment, model: LogisticFit) -> Section:
     text, plots = [f"The link is {model.link}", *model.summary_lines()], []
     if report.likelihood_ratio:
-        text.append(f"{report.likelihood_ratio}, against the intercept alone.")
+        text.append(f"{report.likelihood_ratio.summary()}, against the intercept alone.")
         if model.rank <= _MOST_TERMS and model.link == "logit":
             caption, table = "Odds ratios, with 95% Wald intervals.", model.odds_ratios()
             if table["low"].notna().any():
@@ -89,7 +90,8 @@ def _model(report: Assessment, model: LogisticFit) -> Section:
                 plots.append(Plot(caption, draw, forest_height(len(table))))
             for name in curved_variables(model):
                 plots.append(Plot(caption, partial(plot.odds_ratios, model, x=name)))
-    if model._holds_columns and not model.penalty and model._patterns.problem.rows > model.rank:
+    is_ordinary = model._holds_columns and not (model.penalty or report.design)
+    if is_ordinary and model._patterns.problem.rows > model.rank:
         caption = "Influence of each covariate pattern. Larger points move the coefficients more."
         plots.append(Plot(caption, partial(plot.influence, model)))
     return Section(

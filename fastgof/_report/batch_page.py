@@ -20,6 +20,7 @@ from fastgof._batch.naming import (
 from fastgof._report.batch_findings import FAULTS, finding_of, worst_first
 from fastgof._report.methods import batch_methods
 from fastgof._report.page import Page, Plot, Section, Table, joined, what_was_assessed
+from fastgof._results import count_text
 from fastgof.plot._segments import MOST_SCORES, numbers_of
 from fastgof.plot._style import forest_height
 
@@ -57,8 +58,8 @@ def batch_page(table: Any) -> Page:
     first = segments[segments["score"] == segments["score"].iloc[0]]
     counts = {
         "Segments": f"{len(first):,}",
-        "Subjects": f"{first['n'].sum():,}",
-        "Events": f"{first['events'].sum():,}",
+        "Subjects": count_text(first["n"].sum()),
+        "Events": count_text(first["events"].sum()),
         "Rows dropped": f"{first['dropped'].sum():,}",
     }
     settings = {k: joined(v) if isinstance(v, list | tuple) else v for k, v in options.items()}

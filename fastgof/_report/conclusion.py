@@ -8,7 +8,7 @@ import numpy as np
 from fastgof._kernels.jit import Floats
 from fastgof._measures.auc import auc_label
 from fastgof._report.assessment import TEST_NAMES, Assessment
-from fastgof._results import Estimate, pvalue_text
+from fastgof._results import Estimate, count_text, pvalue_text
 
 _GRADES = ("none", "poor", "acceptable", "excellent", "outstanding")
 
@@ -128,8 +128,10 @@ def _of_worst_group(report: Assessment, evidence: Evidence) -> str:
     size, events, mean = (line[worst] for line in evidence.table)
     is_against = (events > mean) != (report.events > evidence.expected)
     aside = ", against that trend," * bool(is_against and "O/E" in _faults(report, evidence))
+    subjects = f"{size:,.0f} subject{'s' * int(size != 1)}"
+    subjects = f"a weight of {count_text(size)}" if report.design else subjects
     return (
-        f"The worst group{aside} has {size:,.0f} subject{'s' * int(size != 1)} at a mean risk of "
+        f"The worst group{aside} has {subjects} at a mean risk of "
         f"{_beside(100 * mean / size, 100, 3)}%, and {against(events, mean)}."
     )
 
@@ -156,7 +158,7 @@ def _of_discrimination(report: Assessment, auc: Estimate, is_apparent: bool) -> 
 
 def against(events: float, expected: float) -> str:
     noun = "event" if events == 1 else "events"
-    return f"{events:,.0f} {noun} against {_beside(expected, events, 3)} expected"
+    return f"{count_text(events)} {noun} against {_beside(expected, events, 3)} expected"
 
 
 def _beside(value: float, edge: float, digits: int = 2) -> str:

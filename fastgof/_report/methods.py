@@ -3,13 +3,15 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
+_READING = (
+    "A large p-value is an absence of evidence, not proof of fit. Misfit is the typical error in "
+    "the odds, beyond chance. Where there is evidence of it, it is slight if its whole interval is "
+    "under the tolerance, and otherwise the fit is poor."
+)
 _VERDICT = (
     "The verdict rests on one p-value: Pearson's test where it is valid, and otherwise "
     "Hosmer-Lemeshow's; on validation data, combined by Simes' rule with a test of the calibration "
-    "line. One risk for all subjects gets the exact binomial test. A large p-value is an absence "
-    "of evidence, not proof of fit. Misfit is the typical error in the odds, beyond chance. Where "
-    "there is evidence of it, it is slight if its whole interval is under the tolerance, and "
-    "otherwise the fit is poor."
+    f"line. One risk for all subjects gets the exact binomial test. {_READING}"
 )
 _HL = (
     "The Hosmer-Lemeshow test compares observed with expected events in groups of rising risk, "
@@ -27,6 +29,18 @@ _SLOPE = (
     "are too spread out; over 1, not spread out enough."
 )
 _ICI = "ICI is the mean distance from the predicted risk to a lowess curve of span 2/3."
+_INDEPENDENT = (
+    "Rows were taken as independent subjects of equal weight. If they were sampled unequally, or "
+    "share patients, sites or strata, say so with sampling_weights, cluster or strata: p-values "
+    "and intervals are not valid otherwise."
+)
+_DESIGN_BASED = [
+    "Every p-value and interval is design-based: its variance comes from totals of influence "
+    "values by cluster within strata, with t or F distributions. Counts are totals of the weights.",
+    "The verdict rests on one p-value: the Hosmer-Lemeshow statistic of weighted groups, joined "
+    "where sparse, with a Rao-Scott correction of fastgof's own construction; on validation data, "
+    f"combined by Simes' rule with a like test of the calibration line. {_READING}",
+]
 _BY_COLUMN = {
     "oe_ratio": _OE,
     "auc": _AUC,
@@ -42,20 +56,27 @@ _ADJUSTMENTS = {
     "bh": "Benjamini and Hochberg's false discovery rate",
 }
 
-ASSESSMENT_METHODS = [
-    _VERDICT,
-    _HL,
-    f"{_OE} {_AUC} {_SLOPE}",
-    f"{_ICI} E50, E90 and Emax are its median, 90th percentile and maximum. Paul's groups and "
-    "Nattino, Pennell and Lemeshow's large-sample test are shown at the sizes that they are meant "
-    "for, but decide nothing.",
-]
+
+def assessment_methods(has_design: bool) -> list[str]:
+    distances = f"{_ICI} E50, E90 and Emax are its median, 90th percentile and maximum."
+    if has_design:
+        return [*_DESIGN_BASED, f"{_SLOPE} {distances}"]
+    asides = (
+        "Paul's groups and Nattino, Pennell and Lemeshow's large-sample test are shown at the "
+        "sizes that they are meant for, but decide nothing."
+    )
+    return [_VERDICT, _HL, f"{_OE} {_AUC} {_SLOPE}", f"{distances} {asides}", _INDEPENDENT]
 
 
 def batch_methods(columns: Container[str], options: Mapping[str, Any]) -> list[str]:
     paragraphs = [_VERDICT] * ("verdict" in columns)
     paragraphs += [_HL] * ("verdict" in columns or "hl_pvalue" in columns)
-    paragraphs.append(" ".join(text for name, text in _BY_COLUMN.items() if name in columns))
+    measures = [text for name, text in _BY_COLUMN.items() if name in columns]
+    if "design_df" in columns:
+        measures = [text for text in measures if text not in (_OE, _AUC)]
+        paragraphs = [*_DESIGN_BASED[: 1 + bool(paragraphs)], " ".join(measures)]
+    else:
+        paragraphs += [" ".join(measures), _INDEPENDENT]
     if options.get("formula"):
         paragraphs.append(
             "Each model is judged on the rows that it was fitted to, so its AUC is apparent, and "

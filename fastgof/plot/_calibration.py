@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from fastgof._measures.belt import CalibrationBelt
 from fastgof._measures.calibration import Calibration
 from fastgof._measures.hosmer_lemeshow import HosmerLemeshow
-from fastgof._results import pvalue_phrase
+from fastgof._results import df_text, pvalue_phrase
 from fastgof.plot._log_calibration import draw_on_log_axes, spans_decades
 from fastgof.plot._style import (
     BLUE,
@@ -163,6 +163,7 @@ def hosmer_lemeshow(result: Any, ax: Axes | None = None) -> Axes:
         np.arange(1, test.groups + 1),
         np.sqrt(test.expected * (1 - test.expected / test.sizes)),
     )
+    sd = sd if test._sd is None else test._sd
     xlabel = "Group" if test.labels else "Group, from lowest to highest risk"
     if test.groups <= _MOST_BARS:
         ax = prepare(ax, xlabel, "Events")
@@ -188,7 +189,9 @@ def hosmer_lemeshow(result: Any, ax: Axes | None = None) -> Axes:
         misses = (test.observed - test.expected) / np.where(sd > 0, sd, np.nan)
         ax.plot(at, misses, ".", color=ORANGE, markersize=4, rasterized=at.size > 2000)
         legend(ax, "upper right")
+    symbol = "F" if test.design else "C"
     ax.set_title(
-        f"C = {test.statistic:.2f}, df = {test.df}, {pvalue_phrase(test)}", fontsize="medium"
+        f"{symbol} = {test.statistic:.2f}, df = {df_text(test)}, {pvalue_phrase(test)}",
+        fontsize="medium",
     )
     return ax

@@ -37,7 +37,8 @@ def funnel(table: Any, ax: Axes | None = None, *, score: str | Sequence[str] | N
     """Each segment's O/E against its expected events, inside the limits that chance allows.
 
     The limits are Poisson, so they are a little wide for common outcomes. Segments whose verdict
-    is poor stand out. An axis that spans decades is logarithmic.
+    is poor stand out. An axis that spans decades is logarithmic. Under a sampling design, each
+    segment's own interval takes the limits' place.
 
     Parameters
     ----------
@@ -70,7 +71,11 @@ def funnel(table: Any, ax: Axes | None = None, *, score: str | Sequence[str] | N
     mark_poor(ax, expected, ratio, rows, styles)
     span = np.geomspace(0.9 * expected.min(), 1.1 * expected.max(), 200)
     counts = np.geomspace(1e-3, 2 * span[-1] + 20, 2000)
-    for share, dashes in ((0.95, "--"), (0.998, ":")):
+    limits = [(0.95, "--"), (0.998, ":")]
+    if "design_df" in rows:  # no one funnel fits every segment's design effect
+        limits, ends = [], (rows["oe_ratio_low"], rows["oe_ratio_high"])
+        ax.vlines(expected, *ends, color=GREY, linewidth=0.6, zorder=0, rasterized=many)
+    for share, dashes in limits:
         for side, label in ((-1, f"{100 * share:g}% limits"), (1, "")):
             means = gammaincinv(counts + 0.5, (1 + side * share) / 2)
             limit = np.interp(span, means, counts) / span

@@ -9,6 +9,7 @@ from fastgof._kernels.jit import Floats, Matrix
 from fastgof._model.conditioning import independent
 from fastgof._model.fitted import LogisticFit
 from fastgof._model.maximum import maximum
+from fastgof._model.sandwich import lower_root
 from fastgof._model.solve import evaluate
 from fastgof._model.spanning import embedding
 from fastgof._model.unfitted import UnfittedModel
@@ -45,7 +46,7 @@ def at_maximum(
             return replace(given, penalty="its columns are too nearly dependent to be refitted")
         solution = evaluate(problem, solution.beta @ restated[:-1])
         to_working = to_working @ restated[:-1]
-    root = None if cov is None else _lower_root(_root(cov) @ to_working)
+    root = None if cov is None else lower_root(_root(cov) @ to_working)
     return replace(
         given, penalty=None, _problem=problem, _solution=solution, _maximum=best, _given_root=root
     )
@@ -68,8 +69,3 @@ def _root(cov: Matrix) -> Matrix:
         "the model's covariance gives some contrasts a negative or undefined variance; fit it "
         "with another cov_type, or use the functions that take (y, p)"
     )
-
-
-def _lower_root(root: Matrix) -> Matrix:
-    """The same covariance's root as a lower triangle, which the kernels take."""
-    return np.flip(np.linalg.qr(root[:, ::-1])[1]).copy()

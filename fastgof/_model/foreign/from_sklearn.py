@@ -31,12 +31,12 @@ def steps_of(estimator: Any) -> list[Any]:
 
 
 def from_sklearn(
-    steps: list[Any], y: Any, X: Any, frequencies: Any, threads: int | None
+    steps: list[Any], y: Any, X: Any, columns: dict[str, Any], threads: int | None
 ) -> LogisticFit:
     *transformers, estimator = steps
     if len(getattr(estimator, "classes_", ())) != 2:
         raise ValueError("the estimator must be fitted, to an outcome with two classes")
-    check_aligned({"y": y, "X": X, "frequencies": frequencies})
+    check_aligned({"y": y, "X": X, **columns})
     _check_labels(y, estimator.classes_)
     named = named_columns(X)
     expected = list(getattr(steps[0], "feature_names_in_", named or ()))
@@ -49,7 +49,7 @@ def from_sklearn(
         pipeline.columns(features) if pipeline else _dense(X),
         event=estimator.classes_.tolist()[1],
         intercept=estimator.fit_intercept,
-        frequencies=frequencies,
+        **columns,
         threads=threads,
     )
     intercept = np.ravel(estimator.intercept_)[: int(estimator.fit_intercept)]

@@ -1,4 +1,4 @@
-"""The results of statsmodels' `Logit`, `Probit` and binomial `GLM`."""
+"""The results of statsmodels' `Logit`, `Probit` and binomial `GLM` or independence `GEE`."""
 
 import re
 import warnings
@@ -10,6 +10,7 @@ import numpy as np
 
 from fastgof._data.covariates import column_named, named_columns
 from fastgof._data.formula.terms import TermColumns, layout_in
+from fastgof._data.sampling import LEAST_CLUSTERS
 from fastgof._errors import listed
 from fastgof._model.encoder import Encoder
 from fastgof._model.fitted import LogisticFit
@@ -31,13 +32,21 @@ def from_statsmodels(results: Any, threads: int | None) -> LogisticFit:
     columns = {source.exog_names[c]: source.exog[:, c] for c in others}
     if len(columns) < len(others):
         raise ValueError("the statsmodels result has two columns with one name; rename one")
-    y, counts = _outcomes(source)
+    cluster = _clusters(results)
+    y, counts = _outcomes(source, cluster is not None)
     offset = getattr(source, "offset", None)
     unfitted = read_model(
-        y, columns, intercept=bool(ones), link=link, offset=offset, threads=threads, **counts
+        y,
+        columns,
+        intercept=bool(ones),
+        link=link,
+        offset=offset,
+        threads=threads,
+        cluster=cluster,
+        **counts,
     )
     order, penalty, covariance = ones + others, _penalty(results), _covariance_kind(results)
-    if link != "logit" and not covariance and _is_from_hessian(results):
+    if link != "logit" and not covariance and cluster is None and _is_from_hessian(results):
         covariance = _OBSERVED
     coef = np.asarray(results.params, np.float64)[order]
     model = as_given(unfitted, coef, penalty or "its solver stopped early; raise maxiter")
@@ -45,7 +54,7 @@ def from_statsmodels(results: Any, threads: int | None) -> LogisticFit:
         cov = np.asarray(results.cov_params())[np.ix_(order, order)] if covariance else None
         model = at_maximum(unfitted, model, lambda *_: True, cov)
     # Robust errors on weighted rows are how statsmodels' users allow for sampling weights.
-    weighted = counts["frequencies"] is not None or counts["trials"] is not None
+    weighted = any(column is not None for column in counts.values())
     name = source.endog_names
     return replace(
         model,
@@ -60,15 +69,32 @@ def from_statsmodels(results: Any, threads: int | None) -> LogisticFit:
 
 def _link_of(source: Any) -> str:
     kind = link = type(source).__name__
-    if kind == "GLM":
+    if kind in ("GLM", "GEE"):
         family, link = type(source.family).__name__, type(source.family.link).__name__
-        kind, link = f"{family} GLM with a {link} link", link * (family == "Binomial")
+        kind, link = f"{family} {kind} with a {link} link", link * (family == "Binomial")
     if link.lower() not in LINK_NAMES:
         raise ValueError(
             f"the statsmodels result must be from a binary model with one of the links "
             f"{listed(LINK_NAMES)}, not a {kind}; use the functions that take (y, p)"
         )
     return link.lower()
+
+
+def _clusters(results: Any) -> Any:
+    """The labels that its covariance allows for, if they make a design."""
+    source, groups = results.model, None
+    if type(source).__name__ == "GEE":
+        if (kind := type(source.cov_struct).__name__) != "Independence":
+            raise ValueError(
+                f"a GEE with {kind} correlation does not maximise any likelihood of its rows; pass "
+                "(y, p) with cluster=, or fit it with Independence"
+            )
+        return np.asarray(source.groups)
+    if getattr(results, "cov_type", "") == "cluster":
+        groups = np.squeeze(results.cov_kwds["groups"])
+    if groups is None or groups.ndim > 1 or len(set(groups.tolist())) < LEAST_CLUSTERS:
+        return None
+    return np.asarray(groups)
 
 
 def _is_from_hessian(results: Any) -> bool:
@@ -81,7 +107,7 @@ def _check_data(source: Any) -> None:
         raise ValueError("the statsmodels result has had its data removed")
     names = source.endog_names
     levels = re.fullmatch(r"(.+)\[(.+)\]\n\1\[(.+)\]", "\n".join(map(str, np.atleast_1d(names))))
-    if levels and (source.n_trials == 1).all():
+    if levels and np.all(getattr(source, "n_trials", 1) == 1):
         outcome, first, second = levels.groups()
         raise ValueError(
             f"statsmodels took the first level of {outcome}, {first}, as the event, and not "
@@ -89,11 +115,17 @@ def _check_data(source: Any) -> None:
         )
 
 
-def _outcomes(source: Any) -> tuple[Any, dict[str, Any]]:
+def _outcomes(source: Any, is_clustered: bool) -> tuple[Any, dict[str, Any]]:
     """The outcome, and the trials and frequencies that go with it."""
     trials = weights = np.ones(len(source.endog))
     if type(source).__name__ == "GLM":  # Logit stores weights that it is given, but ignores them
         trials, weights = source.n_trials * source.var_weights, source.freq_weights
+    elif getattr(source, "groups", None) is not None and source.weights is not None:
+        weights = np.asarray(source.weights, np.float64)
+    binary = np.all(getattr(source, "n_trials", 1) == 1) and np.isin(source.endog, (0, 1)).all()
+    if binary and is_clustered:  # the two kinds of weight then have the same variance
+        weights = trials * weights
+        return source.endog, {"sampling_weights": None if (weights == 1).all() else weights}
     events = source.endog * trials
     counts = np.array([events, trials, weights])
     if np.abs(counts - counts.round()).max() > 1e-6:
@@ -103,7 +135,6 @@ def _outcomes(source: Any) -> tuple[Any, dict[str, Any]]:
             "and otherwise use the functions that take (y, p)"
         )
     events, trials, weights = counts.round()
-    binary = np.all(getattr(source, "n_trials", 1) == 1) and np.isin(source.endog, (0, 1)).all()
     if binary:
         events, weights = source.endog, trials * weights
     return events, {
@@ -123,7 +154,7 @@ def _penalty(results: Any) -> str | None:
 def _covariance_kind(results: Any) -> str | None:
     """None if the covariance is the inverse of the information."""
     kind = getattr(results, "cov_type", "nonrobust")
-    if kind.lower() not in ("nonrobust", "eim", "oim"):
+    if kind.lower() not in ("nonrobust", "eim", "oim", "naive"):
         return str(kind.upper() if kind.lower().startswith("hc") else kind)
     scale = getattr(results, "scale", 1)
     return None if scale == 1 else f"dispersion {scale:.4g}"

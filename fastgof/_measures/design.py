@@ -1,0 +1,101 @@
+"""What the design-based measures share: their reasons and reference distributions."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fastgof._data.sampling import LEAST_CLUSTERS
+from fastgof._engine.design_summary import design_columns
+from fastgof._engine.stack import Stack
+from fastgof._engine.variance import Drawn
+from fastgof._kernels.jit import Cube, Floats
+from fastgof._measures.measure import Columns, Effect, Figures, Measure, Need, Reason, tested
+from fastgof._measures.tails import f_tail
+
+LEAST_VARIANCE = 0.5
+
+FEW_CLUSTERS = Reason(
+    f"under {LEAST_CLUSTERS} clusters",
+    f"a design-based variance needs {LEAST_CLUSTERS} clusters, or subjects, and 2 design df",
+    effect=Effect.INFERENCE,
+)
+
+
+class Error(NamedTuple):
+    """An estimate's standard error, with its degrees of freedom."""
+
+    se: Floats
+    df: Floats
+    drawn: Drawn
+
+
+class FTest(NamedTuple):
+    """`f_columns` as a record."""
+
+    statistic: Floats
+    df: Floats
+    df_denominator: Floats
+    pvalue: Floats
+    log_pvalue: Floats
+    pvalue_asymptotic: Floats
+
+
+def too_few_clusters(drawn: Drawn) -> dict[Reason, Any]:
+    return {FEW_CLUSTERS: (drawn.clusters < LEAST_CLUSTERS) | (drawn.df < 2)}
+
+
+def f_columns(statistic: Floats, df: Floats, denominator: Floats) -> Columns:
+    columns = tested(statistic, df, f_tail(statistic, df, denominator))
+    return columns | {"df_denominator": denominator}
+
+
+def wald_columns(chi_square: Floats, terms: Any, df: Floats) -> Columns:
+    """Hotelling's F for a Wald statistic whose covariance has `df` degrees of freedom."""
+    left = df - terms + 1
+    return f_columns(chi_square * left / (df * terms), terms + 0 * df, left)
+
+
+def rao_scott_columns(squares: Floats, cov: Cube, rank: Any, df: Floats, usual: Floats) -> Columns:
+    """The test of a sum of squares of terms with covariance `cov`, which is never inverted.
+
+    Satterthwaite's degrees of freedom are too few when `cov` is estimated, so they are corrected as
+    Huynh and Feldt's are. A sample that lacks its few expected events also lacks their variance, so
+    that is held above a share of the `usual` one, which independent subjects would give.
+    """
+    trace = np.trace(cov, axis1=1, axis2=2)
+    rough = trace**2 / np.square(cov).sum(axis=(1, 2))
+    terms = np.minimum(rank, np.where(rough < df, ((df + 1) * rough - 2) / (df - rough), np.inf))
+    trace = np.maximum(trace, LEAST_VARIANCE * usual)
+    return f_columns(squares / trace, terms, terms * df) | {"trace": trace}
+
+
+def weight_effect(drawn: Drawn, risk: Any) -> Any:
+    """The variance of weighted events at a risk, over binomial, if the subjects are independent."""
+    hit, other = drawn.typical_weights
+    return hit * (1 - risk) + other * risk
+
+
+def working_df(drawn: Drawn, supports: Floats) -> Floats:
+    """Those of one estimate's variance: the design's, unless a few clusters make most of it."""
+    return np.asarray(np.fmin(drawn.df, np.maximum(supports, 1)))
+
+
+def t_reach(se: Any, df: Any, confidence_level: float) -> Floats:
+    return np.asarray(-se * stdtrit(df, (1 - confidence_level) / 2))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DesignSummary(Measure):
+    """The columns that say how each segment was sampled."""
+
+    label = "design"
+    needs = Need.SCORES
+    shown = ("rows", "clusters", "design_df", "effective_size")
+
+    def sums(self, stack: Stack) -> tuple[Any, ...]:
+        return tuple(design_columns(stack)[name.removeprefix("design_")] for name in self.shown)
+
+    def finish(self, sums: tuple[Any, ...]) -> Figures:
+        return Figures(dict(zip(self.shown, sums, strict=True)))
