@@ -2,6 +2,7 @@
 
 python -m benchmarks.batch_speed make FOLDER [--huge]
 python -m benchmarks.batch_speed segments
+python -m benchmarks.batch_speed growth
 python -m benchmarks.batch_speed file FOLDER/scores.parquet
 python -m benchmarks.batch_speed file FOLDER/scores.csv
 python -m benchmarks.batch_speed memory FOLDER/huge.parquet
@@ -82,6 +83,22 @@ def segments():
         print(f"rejected at {alpha}: {(table['hl_pvalue'] <= alpha).mean():.4f}")
 
 
+def growth():
+    """How the time grows with four times the rows, or the scores, under each memory limit."""
+
+    def seconds(rows, scores, limit):
+        rng = np.random.default_rng(0)
+        frame = pd.DataFrame(rng.uniform(0.1, 0.9, (rows, scores))).add_prefix("p")
+        options = {"outcome": "y", "scores": list(frame), "memory_limit": limit}
+        frame["y"] = rng.random(rows) < frame["p0"]
+        return best_of(2, lambda: fg.assess_batch(frame, **options))[0]
+
+    for limit in ("1MB", "10MB", "50MB", "1GB"):
+        rows = seconds(1_000_000, 1, limit) / seconds(250_000, 1, limit)
+        scores = seconds(100_000, 20, limit) / seconds(100_000, 5, limit)
+        print(f"{limit}: {rows:.1f} times as long for the rows, {scores:.1f} for the scores")
+
+
 def file(path):
     ours, table = best_of(2, lambda: fg.assess_batch(path, **HL_AND_AUC))
     load, data = best_of(2, lambda: duckdb.sql(f"SELECT y, p FROM '{path}'").fetchnumpy())
@@ -124,7 +141,7 @@ def command(path):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (make, segments, file, memory, exact, command)}
+    jobs = {job.__name__: job for job in (make, segments, growth, file, memory, exact, command)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
