@@ -7,12 +7,13 @@ import re
 import sys
 from collections import Counter
 from contextlib import suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import fastgof as fg
-from fastgof._report.conclusion import Evidence, _beside, _of_discrimination
+from fastgof._report.conclusion import _beside, _of_discrimination
 from tests.samples import any_counts
 
 NUMBER = r"(-?\d[\d,]*\.?\d*(?:e[+-]?\d+)?)"
@@ -121,14 +122,17 @@ def test_random_assessments_do_not_contradict_themselves():
         ((0.69996, 0.69, 0.71), None, "is acceptable, but could be poor (AUC 0.7000,"),
         ((0.6996, 0.69, 0.6999), None, "is poor (AUC 0.6996,"),
         ((0.775, 0.69, 0.86), None, "too uncertain to grade"),
-        ((0.775, 0.75, 0.79), 0.6, "is poor (optimism-corrected AUC 0.6000, 95% CI 0.5750 to"),
+        ((0.775, 0.75, 0.79), (0.6, 0.58, 0.62), "is poor (optimism-corrected AUC 0.6000,"),
         ((0.52, 0.45, 0.6), None, "may be no better than chance"),
     ],
 )
 def test_a_grade_is_that_of_the_figures_as_printed(figures, corrected, words):
-    auc = fg.Estimate(**dict(zip(("value", "low", "high"), figures, strict=True)), se=0.01)
-    evidence = Evidence((), 0.0, 0, 1.0, None, False, "", corrected)
-    assert words in _of_discrimination(auc, evidence, is_apparent=False)
+    auc, corrected = (
+        given and fg.Estimate(**dict(zip(("value", "low", "high"), given, strict=True)), se=0.01)
+        for given in (figures, corrected)
+    )
+    report = SimpleNamespace(auc_corrected=corrected, omitted={})
+    assert words in _of_discrimination(report, auc, is_apparent=False)
 
 
 def test_two_rows_are_not_outstanding():
