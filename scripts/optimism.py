@@ -1,6 +1,6 @@
 """Measure how near a model's corrected AUC comes to its AUC in the population.
 
-    python -m scripts.optimism [--replications 300]
+    python -m scripts.optimism [--replications 200]
 
 One covariate of several has an effect. Prints the table in docs/reliability.md.
 """
@@ -46,7 +46,7 @@ def errors(rng, n, rate, columns, slope, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--replications", type=int, default=300)
+    parser.add_argument("--replications", type=int, default=200)
     runs, rng = parser.parse_args().replications, np.random.default_rng(0)
     for n, rate, columns, slope in CELLS:
         truth, *biases, missed = np.mean(list(errors(rng, n, rate, columns, slope, runs)), axis=0)

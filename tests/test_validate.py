@@ -294,6 +294,8 @@ def test_new_data_with_counts_and_unnamed_columns():
     )
     with pytest.raises(ValueError, match="named columns"):
         fg.assess(model, new.x.to_numpy())
+    with pytest.raises(ValueError, match="had no names"):
+        fg.assess(fg.fit(old.y, old.x.to_numpy()), new)
     with pytest.raises(ValueError, match="goes with new data"):
         fg.assess(model, outcome="y")
 

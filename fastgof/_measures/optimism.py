@@ -45,6 +45,7 @@ def corrected_auc(model: LogisticFit, scored: Scored, apparent: Estimate) -> Est
         model._require_independent("the correction for optimism")
     check_repeatable(model)
     value = left_out = math.nan if sampling else _left_out_auc(model, scored)
+    reach = min(logit(apparent.value) - logit(apparent.low), _FURTHEST)
     how = "leaving out each subject in one Newton step"
     is_pooled = model._holds_columns and not (
         sampling or (model._formula and model._formula.sample)
@@ -60,8 +61,11 @@ def corrected_auc(model: LogisticFit, scored: Scored, apparent: Estimate) -> Est
         value = min(max(value, 0.0), 1.0)
     elif sampling:
         raise ValueError("under a sampling design it takes many fits, which validate makes")
+    elif value < apparent.value:
+        # A lone estimate varies more than the apparent one: by half, if all of that is optimism.
+        optimism = apparent.value - value
+        reach *= 1 + optimism / max(apparent.value - 0.5, optimism) / 2
     left_out = value if sampling else left_out
-    reach = min(logit(apparent.value) - logit(apparent.low), _FURTHEST)
     low, high = expit(logit(sorted((value, left_out))) + np.array([-reach, reach])).tolist()
     note = f"The AUC is corrected by {how}."
     return replace(

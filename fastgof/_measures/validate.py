@@ -14,7 +14,7 @@ from fastgof._errors import InputError, Option
 from fastgof._kernels.jit import Bytes, Floats, Matrix
 from fastgof._kernels.links import LOGIT
 from fastgof._kernels.newton import CONVERGED
-from fastgof._kernels.threads import chunks, run
+from fastgof._kernels.threads import chunks, run, thread_count
 from fastgof._measures.auc_interval import area_of, moments_of
 from fastgof._measures.recalibration import Brier, Intercept, Slope
 from fastgof._measures.scored import as_scored
@@ -135,6 +135,7 @@ def validate(
     check_choice("method", method, ("bootstrap", "cv"))
     count = check_whole("n_resamples", n_resamples, 2, MAX_RESAMPLES)
     folds, model = check_whole("folds", folds, 2, 1000), as_model(model)
+    thread_count(threads)
     sampling = model._sampling
     if cluster is not None:
         sampling = as_scored(model, None, designs=True, cluster=cluster).rows.outcomes.sampling

@@ -49,7 +49,7 @@ class Estimates(Result):
     _formula: Formula | None = None
     _named: bool = False  # whether X came with column names
     _offset_source: str | None = None  # its column's name, or "" for an array
-    # For new data: the event, and the same for the outcome, any trials and any frequencies.
+    # For new data: the event, and the names of the outcome, trials and frequencies, as above.
     _sources: Mapping[str, Any] = field(default_factory=dict)
     _kept: Ints | None = None
     _index: Any = None

@@ -42,6 +42,13 @@ def score_table(
     if read["trials"] is None:
         read.setdefault("event", sources.get("event"))
     y, offset = read.pop("outcome"), read.pop("offset")
+    if not (
+        model._named
+        or model._formula
+        or model._encoder
+        or model._variables.keys() <= columns.keys()
+    ):
+        raise ValueError("the model's columns had no names, so pass (y, model.predict(X))")
     used = {name: column_named(columns, name) for name in model._variables}
     check_aligned({"the outcome": y, **used, "the offset": offset})
     return y, _predict(model, used, offset, len(y), read.get("missing") == "drop"), read
