@@ -38,6 +38,7 @@ class Op(IntEnum):
     UNIFORM = auto()  # b: a random stream
     NORMAL = auto()  # b: a random stream
     GAMMA = auto()  # a: the shape; b: a random stream
+    CLUSTER_NORMAL = auto()  # a: how many consecutive rows share a draw; b: a random stream
     REPEAT = auto()  # b: a column of `source`, read in order, over and over
     RESAMPLE = auto()  # a: a uniform draw that picks the row; b: a column of `source`
     LOAD = auto()  # b: a column of `frame`
@@ -127,6 +128,9 @@ def run_program(
             elif op == Op.GAMMA:
                 for i in range(rows):
                     out[i] = gamma(stream, first + i, a[i])
+            elif op == Op.CLUSTER_NORMAL:
+                for i in range(rows):
+                    out[i] = normal(stream, (first + i) // int(a[i]))
             elif op == Op.REPEAT:
                 row = first % source.shape[1]
                 for i in range(rows):

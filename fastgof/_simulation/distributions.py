@@ -34,6 +34,11 @@ def _normal(scope: Scope, mean: Register = ZERO, sd: Register = ONE) -> Register
     return scope.substitute("mean + sd*z", mean=mean, sd=sd, z=scope.assembler.draw(Op.NORMAL))
 
 
+def _cluster_normal(scope: Scope, mean: Register = ZERO, sd: Register = ONE) -> Register:
+    _require_positive(scope, sd, "sd")
+    return scope.substitute("mean + sd*z", mean=mean, sd=sd, z=scope.draw_for_cluster())
+
+
 def _lognormal(scope: Scope, meanlog: Register = ZERO, sdlog: Register = ONE) -> Register:
     return scope.assembler.apply(Op.EXP, _normal(scope, meanlog, sdlog))
 
@@ -86,6 +91,7 @@ def _as_function(name: str, build: Callable[..., Register]) -> Function:
 _BUILDERS: dict[str, Callable[..., Register]] = {
     "uniform": _uniform,
     "normal": _normal,
+    "cluster_normal": _cluster_normal,
     "lognormal": _lognormal,
     "bernoulli": bernoulli,
     "chisquare": _chisquare,

@@ -72,9 +72,10 @@ class Experiment:
         )
 
     def guess_seconds(self) -> float:
-        """A replicate's cost, until one has been timed. It is unknown for Python or a bootstrap."""
+        """A replicate's cost, until one has been timed. It is unknown where Python does much."""
         measures = [procedure.measure for procedure in self.procedures]
-        if any(m is None or getattr(m, "method", "") == "bootstrap" for m in measures):
+        is_slow = any(m is None or getattr(m, "method", "") == "bootstrap" for m in measures)
+        if is_slow or self.population.design.drops_rows:
             return 1.0
         return 1e-8 * self._cells * len(measures)
 
@@ -164,7 +165,7 @@ class Experiment:
         Only a stack that `holds_rows` keeps the model's columns, without which it is quicker.
         """
         population = self.population
-        if self._cells > MAX_CELLS:
+        if self._cells > MAX_CELLS or population.design.drops_rows:
             return None, np.full(count, UNDECIDED, np.uint8)
         search, trained = population.model.start.search(count), None
         if population.is_validation:
@@ -178,6 +179,7 @@ class Experiment:
         if np.count_nonzero(endings) == count:
             return None, endings
         stack = EvenStack(fitted_rows(drawn))
+        stack.sampling = population.design.sampling_of(stack.rows[3])
         if population.is_validation:
             return stack, endings
         if holds_rows:
@@ -228,7 +230,9 @@ class Experiment:
         """By the thorough fit, which raises if there is none."""
         replicate = self.replicate(index)
         if replicate.sample == "development":
-            stack = as_scored(replicate.model, None).stack
+            stack = as_scored(replicate.model, None, designs=True).stack
+        elif replicate.design:
+            stack = as_scored(replicate.y, replicate.p, designs=True, **replicate.design).stack
         else:
             stack = stack_of(CheckedRows.of_rows(replicate.y, NO_FLOATS, replicate.p, 1))
         stack.most_groups = EvenStack.most_groups

@@ -76,6 +76,7 @@ class Scope:
     variables: dict[str, Variable] = field(default_factory=dict)
     parameters: Mapping[str, float] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)  # of the parameters
+    cluster_size: int | None = None
 
     def read(self, text: str, functions: Mapping[str, Function] | None = None) -> Register:
         """The register that holds the value of `text`."""
@@ -85,6 +86,12 @@ class Scope:
         """As `read`, with names of the caller's own in place of the covariates."""
         variables = {name: Variable(register) for name, register in values.items()}
         return Scope(self.assembler, variables).read(template)
+
+    def draw_for_cluster(self) -> Register:
+        """A standard normal draw that the rows of a cluster share."""
+        if self.cluster_size is None:
+            raise ValueError("cluster_normal() goes with cluster_size")
+        return self.assembler.draw(Op.CLUSTER_NORMAL, self.assembler.constant(self.cluster_size))
 
     def variable(self, name: str) -> Variable:
         if name not in self.variables:

@@ -12,6 +12,7 @@ from fastgof._data.options import check_choice, check_share, seed_from
 from fastgof._kernels.rules import RULES
 from fastgof._kernels.threads import thread_count
 from fastgof._measures.group_choice import check_groups
+from fastgof._measures.hl import Hl
 from fastgof._measures.registry import MEASURES
 from fastgof._simulation.covariates import blame
 from fastgof._simulation.experiment import Experiment
@@ -114,6 +115,8 @@ def make_plan(
     planned = []
     for variant in variants:
         with blame(variant.title):
+            if variant.scenario._population.design.is_allowed_for:
+                _check_under_design(tests + measures)
             planned.append((variant, _sizes(variant.scenario, n)))
             _ = variant.scenario._population.model  # fitted once, rather than by every worker
     layout = Layout(len(tests), len(measures), tuple(alphas), bool(keep))
@@ -166,3 +169,10 @@ def _check_applicable(
                 f"{procedure.role}: {procedure.name} needs a model fitted to the rows that it "
                 "tests, so it does not apply to a validation sample"
             )
+
+
+def _check_under_design(procedures: tuple[Procedure, ...]) -> None:
+    for procedure in procedures:
+        if isinstance(test := getattr(procedure.measure, "hl", procedure.measure), Hl):
+            with blame(procedure.name):
+                test.design_grouping()

@@ -2,7 +2,7 @@
 
 import keyword
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ from fastgof._model.problem import NO_COUNTS, Problem
 from fastgof._model.refitting import Start
 from fastgof._results import data_frame
 from fastgof._simulation.covariates import as_mapping, blame, define_covariates
-from fastgof._simulation.distributions import DISTRIBUTIONS, bernoulli, inverse_link
+from fastgof._simulation.design import Design
+from fastgof._simulation.distributions import DISTRIBUTIONS, inverse_link
 from fastgof._simulation.expression import Scope, names_in
 from fastgof._simulation.formula import columns_in, read_model, respelled
 from fastgof._simulation.program import ZERO, Program, Register
@@ -37,6 +38,7 @@ class Draw:
     offset: Floats
     chances: OutFloats  # the true probabilities
     outcome: Floats
+    design: dict[str, Any] = field(default_factory=dict)  # as options of a fit or a test
 
 
 class WorkingFit(NamedTuple):
@@ -57,7 +59,10 @@ class Population:
     """Reads a scenario's settings at once, so that mistakes show before any work starts."""
 
     def __init__(self, scenario: Any) -> None:
-        self.scope = scope = Scope(parameters=scenario.parameters or {})
+        self.design = Design.of(scenario)
+        self.scope = scope = Scope(
+            parameters=scenario.parameters or {}, cluster_size=self.design.cluster_size
+        )
         self.sample, self.is_validation = scenario.sample, scenario.sample == "validation"
         self.link = link_number(scenario.model_link, "model_link")
         self.training_n = scenario.development_n
@@ -79,7 +84,7 @@ class Population:
             shift = scope.assembler.constant(self.intercept_shift)
             eta = scope.assembler.apply(Op.ADD, eta, shift)
             self.probability = inverse_link(scope, scenario.link, eta)
-        self.outcome = bernoulli(scope, self.probability)
+        self.outcome = self.design.outcome(scope, self.probability)
         main_effects = [name for name in scope.variables if name in in_truth]
         self.formula = scenario.model or " + ".join(map(_quoted, main_effects)) or "1"
         with blame("model"):
@@ -147,10 +152,14 @@ class Population:
             offset=offset,
             trials=trials,
             threads=1,
+            **draw.design,
         )
 
     def draw(self, n: int, seed: int) -> Draw:
-        return self.split(self._run(self.program, self.width, n, seed))
+        frame = self._run(self.program, self.width, n, seed)
+        kept, columns = self.design.sample(frame[-1], seed)
+        draw = self.split(np.ascontiguousarray(frame[:, kept]))
+        return replace(draw, design=self.design.options(columns))
 
     def data(self, n: int, seed: int) -> Any:
         """The same rows as `draw`, as a table of the covariates, the truth and the outcome."""
@@ -158,7 +167,9 @@ class Population:
 
         variables = self.scope.variables
         outputs = [*(item.register for item in variables.values()), self.probability, self.outcome]
-        *columns, probability, y = self._run(self._program(outputs), len(outputs), n, seed)
+        frame = self._run(self._program(outputs), len(outputs), n, seed)
+        kept, design = self.design.sample(frame[-1], seed)
+        *columns, probability, y = frame[:, kept]
         table: dict[str, Any] = dict(zip(variables, columns, strict=True))
         for name, variable in variables.items():
             if variable.levels:
@@ -166,7 +177,7 @@ class Population:
                 table[name] = pd.Categorical.from_codes(codes, list(variable.levels))
         if not np.isfinite(y).all():
             raise ValueError(f"truth: it is undefined in row {np.isnan(y).argmax()}")
-        for name, values in {"true_p": probability, "y": y.astype(np.int64)}.items():
+        for name, values in {"true_p": probability, "y": y.astype(np.int64), **design}.items():
             while name in table:
                 name += "_"
             table[name] = values
@@ -188,11 +199,12 @@ class Population:
         return frame[first:]
 
     def _pilot(self, outputs: dict[str, Register], rows: int) -> OutMatrix:
-        """A large sample, always the same, in which the user's rows occur equally often."""
+        """A large sample, always the same, with no clusters and the user's rows equally often."""
         if not outputs:
             return np.empty((0, rows))
         program, stored = self._program(list(outputs.values())), self.covariates.source.shape[1]
         program.code[program.code[:, 0] == Op.RESAMPLE, 0] = Op.REPEAT
+        program.code[program.code[:, 0] == Op.CLUSTER_NORMAL, 0] = Op.NORMAL
         frame = self._run(program, len(outputs), rows + -rows % (stored or 1), seed=0)
         for name, values in zip(outputs, frame, strict=True):
             if not np.isfinite(values).all():

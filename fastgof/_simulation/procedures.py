@@ -20,6 +20,7 @@ from fastgof._kernels.jit import Matrix
 from fastgof._measures.measure import Figures, Measure, Need
 from fastgof._measures.registry import MEASURES
 from fastgof._measures.scored import DataOptions
+from fastgof._simulation import design
 from fastgof._simulation.covariates import blame
 from fastgof._simulation.expression import suggestion
 from fastgof._simulation.replicate import Replicate
@@ -102,12 +103,15 @@ class Procedure:
         if groups == "paul":
             groups = int(paul_count(len(replicate.y), int(replicate.y.sum())))
         offered = {"groups": groups, "rule": self.rule, "sample": sample, "rng": seed, "threads": 1}
-        options = {key: offered[key] for key in self.options}
+        options = {key: offered[key] for key in self.options & offered.keys()}
         if "replicate" in self.takes:
             result = self.function(replicate, **options)
         elif "model" in self.takes and sample == "development":
             result = self.function(replicate.model, **options)
         else:
+            options |= {
+                key: given for key, given in replicate.design.items() if key in self.options
+            }
             result = self.function(replicate.y, replicate.p, **options)
         return self._line_of(result)
 
@@ -235,8 +239,9 @@ def _read_signature(name: str, function: Function) -> tuple[frozenset[str], tupl
     bound = getattr(function, "keywords", {})
     parameters = inspect.signature(function).parameters
     shared = "data" in parameters and parameters["data"].annotation == Unpack[DataOptions]
-    accepted = {*parameters, "threads"} if shared else {*parameters}
-    options = frozenset({"groups", "rule", "sample", "rng", "threads"} & accepted - {*bound})
+    accepted = {*parameters, "threads", *design.OPTIONS} if shared else {*parameters}
+    offered = {"groups", "rule", "sample", "rng", "threads", *design.OPTIONS}
+    options = frozenset(offered & accepted - {*bound})
     positional = [
         item
         for item in parameters.values()

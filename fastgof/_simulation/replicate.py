@@ -52,6 +52,8 @@ class Replicate:
     p : ndarray
         The probabilities that were tested.
     sample : {"development", "validation"}
+    design : dict
+        The ``sampling_weights`` and ``cluster`` of the rows, if any, as options for a test.
     parameters : dict
         The values of the scenario's parameters.
 
@@ -78,6 +80,10 @@ class Replicate:
     @property
     def X(self) -> Any:
         return data_frame(dict(zip(self._population.names, self._draw.columns, strict=True)))
+
+    @property
+    def design(self) -> dict[str, Any]:
+        return dict(self._draw.design)
 
     @_cached
     def y(self) -> Bytes:
@@ -111,7 +117,7 @@ class Replicate:
         return self._population.draw(self._n, self._seed)
 
     def __repr__(self) -> str:
-        return f"<Replicate of {self._n:,} rows: see data, y, X, p and model>"
+        return f"<Replicate of {self._draw.outcome.size:,} rows: see data, y, X, p and model>"
 
 
 def _outcomes(draw: Draw) -> Bytes:
@@ -126,6 +132,8 @@ def _fit(population: Population, draw: Draw, y: Bytes) -> LogisticFit:
     """Start from the scenario's limit, with no checks. Only where that fails is `fit` needed."""
     if np.count_nonzero(y) in (0, y.size):
         raise InputError(CAUSES["one_outcome"], code="one_outcome")
+    if draw.design:
+        return population.fit(draw)
     problem = population.model.problem(draw, y)
     solution = solve(problem, population.model.start.beta)
     if solution.status != CONVERGED:

@@ -60,6 +60,16 @@ class Scenario:
         For validation: the size of the sample that they are estimated from. By default, n.
     resample : bool
         Draw your own rows with replacement; or else keep them fixed, and redraw only outcomes.
+    downsample : int
+        Keep each non-event with a chance of one in this many, and give it that sampling weight. A
+        study's n counts the rows before any are dropped.
+    cluster_size : int, optional
+        How many consecutive rows form a cluster. They share each ``cluster_normal(mean, sd)`` draw.
+    icc : float
+        The share of the variance, on a latent normal scale, that is a cluster's random intercept.
+        `truth` still gives each row's marginal probability, so a working model can be right.
+    ignore_design : bool
+        Fit and test as if rows were independent and weights were frequencies, to see the harm.
     name : str, optional
         The label in a study's table. By default, `truth`.
 
@@ -82,6 +92,10 @@ class Scenario:
     coefficients: Any = field(default=None, kw_only=True)
     development_n: int | None = field(default=None, kw_only=True)
     resample: bool = field(default=True, kw_only=True)
+    downsample: int = field(default=1, kw_only=True)
+    cluster_size: int | None = field(default=None, kw_only=True)
+    icc: float = field(default=0.0, kw_only=True)
+    ignore_design: bool = field(default=False, kw_only=True)
     name: str | None = field(default=None, kw_only=True)
     _population: Population = field(init=False)
 
@@ -187,7 +201,7 @@ class Scenario:
         return replace(self, **changes)
 
     def draw(self, n: int, rng: Any = None) -> Any:
-        """One data set: the covariates, the probability ``true_p`` and the outcome ``y``."""
+        """One data set: the covariates, ``true_p``, the outcome ``y``, any weights and clusters."""
         return self._population.data(self._check_size("n", n), int(seed_from(rng)))
 
     def to_dict(self) -> dict[str, Any]:
@@ -207,6 +221,7 @@ class Scenario:
             "coefficients": None if fixed is None else fixed.tolist(),
             "development_n": self.development_n,
             "resample": bool(self.resample),
+            **population.design.settings(),
         }
         return {key: value for key, value in settings.items() if value is not None}
 
@@ -220,6 +235,7 @@ class Scenario:
             *(f"{key} = {value:g}" for key, value in (self.parameters or {}).items()),
             f"truth: {self.truth} ({self.link} link{rate})",
             f"model: {settings['model']} ({link}{self.sample} sample)",
+            *(f"{key}: {value}" for key, value in self._population.design.settings().items()),
         ]
         return "\n  ".join(lines)
 
