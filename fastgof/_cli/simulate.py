@@ -6,15 +6,17 @@ from pathlib import Path
 EXAMPLES = """\
 a study file:
   n = [500, 5000]
-  groups = [10, "paul"]
+  vary = { b = [0, 0.05, 0.1] }
+  tests = ["hosmer_lemeshow", "stukel_test(method='lr')"]
   replications = 10000
   rng = 1
 
   [[scenarios]]
   name = "curved"
   covariates = { x = "uniform(-3, 3)" }
-  truth = "-1.138 + 1.257*x + 0.035*x**2"
+  truth = "-1 + x + b*x**2"
   model = "x"
+  parameters = { b = 0 }
 
 examples:
   fastgof simulate study.toml
