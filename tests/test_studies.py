@@ -300,6 +300,7 @@ def test_the_report_has_the_wide_tables_and_their_figures(study):
         ),
         ({"tests": "link_test('wald')"}, "give each option by name"),
         ({"tests": "large_sample_test(epsilon0='x')"}, "wrong kind of value"),
+        ({"tests": "information_matrix_test(full=no)"}, "full must be true or false"),
         ({"tests": []}, "at least one test or measure"),
         ({"measures": "aux"}, "there is no measure 'aux'; did you mean 'auc'"),
     ],

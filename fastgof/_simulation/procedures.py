@@ -226,6 +226,9 @@ def _compiled(role: str, label: str, entry: Entry, options: dict[str, Any]) -> P
     if unknown := sorted(options.keys() - known):
         hint = suggestion(unknown[0], sorted(known))
         raise ValueError(f"it has no option {listed(unknown)}{hint}")
+    for key, value in options.items():
+        if isinstance(getattr(kind, key), bool) and value not in (True, False):
+            raise ValueError(f"{key} must be true or false, not {value!r}")
     try:
         measure = kind(**bound)
     except TypeError:
