@@ -33,10 +33,9 @@ def study_page(study: Study) -> Page:
     if len(table):
         largest = f"No Monte Carlo standard error is above {100 * table['mc_se'].max():.2f} points."
         text = [largest] * bool(table["mc_se"].notna().any())
-        sections.append(_rates(study, "Rejection rates, in percent", "rejection_rate", text))
+        sections += _rates(study, "Rejection rates", "rejection_rate", text)
         if "adjusted_rate" in table:
-            heading = "Size-adjusted power, in percent"
-            sections.append(_rates(study, heading, "adjusted_rate", [_ADJUSTED]))
+            sections += _rates(study, "Size-adjusted power", "adjusted_rate", [_ADJUSTED])
         sections.append(Section("Every cell", tables=[_table(table)]))
     if study._experiments[0].layout.measures:
         sections.append(Section("Estimates", tables=[_table(study.estimates, fold=False)]))
@@ -55,8 +54,8 @@ def study_page(study: Study) -> Page:
     )
 
 
-def _rates(study: Study, heading: str, value: str, text: list[str]) -> Section:
-    """The wide table, and as few figures as show all of it."""
+def _rates(study: Study, heading: str, value: str, text: list[str]) -> list[Section]:
+    """As few figures as show every rate, and then the wide table."""
     table, factors = study._with(value)
     wide = 100 * study.wide(value)
     if table[value].isna().any():
@@ -78,7 +77,10 @@ def _rates(study: Study, heading: str, value: str, text: list[str]) -> Section:
     ]
     if len(parts) > len(plots):
         text = [*text, f"Only the first {len(plots)} of {len(parts):,} figures are drawn."]
-    return Section(heading, text, [Table(wide_cells(wide, ".1f"), wide.index.nlevels)], plots)
+    # A zero-width space lets a long name wrap, so that the table fits the page.
+    cells = {key.replace("_", "_\u200b"): each for key, each in wide_cells(wide, ".1f").items()}
+    in_percent = Section(f"{heading}, in percent", tables=[Table(cells, wide.index.nlevels)])
+    return [Section(heading, text, plots=plots), in_percent]
 
 
 def _conclusion(study: Study, scenario: str, rows: Any) -> str:

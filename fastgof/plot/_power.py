@@ -23,7 +23,7 @@ _AXIS_NAMES = {
     "n": "Sample size",
     "event_rate": "Event rate",
     "rejection_rate": "Rejection rate",
-    "adjusted_rate": "Size-adjusted rejection rate",
+    "adjusted_rate": "Size-adjusted power",
 }
 _POINTS = {"markersize": 5, "fillstyle": "none"}
 _LEGEND: dict[str, Any] = {"fontsize": "small", "frameon": False, "handlelength": 3}
