@@ -56,7 +56,7 @@ class Design(NamedTuple):
         return {key: value for key, value in self._asdict().items() if value != getattr(plain, key)}
 
     def outcome(self, scope: Scope, probability: Register) -> Register:
-        """An event is a latent normal below its row's threshold, so `probability` stays marginal."""
+        """An event is a latent normal below a threshold, so `probability` stays marginal."""
         if self.cluster_size is None:
             return bernoulli(scope, probability)
         assembler = scope.assembler
