@@ -14,7 +14,7 @@ from fastgof._kernels.stacks import Rows
 from fastgof._model.problem import Problem
 from fastgof._model.solve import Solution, Solutions
 
-STACK_CELLS = 1 << 19  # enough that Python's part is small, and few enough to stay in cache
+STACK_CELLS = 1 << 21  # enough that Python's part is small, which matters more than the cache
 
 
 class Start(NamedTuple):
