@@ -209,3 +209,11 @@ def test_float32_scores_on_fixed_steps_keep_their_groups():
     y, p = samples.scored("few values", 900)
     wide, narrow = (fg.hosmer_lemeshow(y, s, rule="fixed") for s in (p, p.astype(np.float32)))
     assert narrow.sizes.tolist() == wide.sizes.tolist()
+
+
+def test_the_large_sample_test_prints_a_borrowed_bound_as_a_bound():
+    y, p = np.arange(400) % 8 == 0, np.linspace(0.002, 0.02, 400)
+    plain, large = fg.hosmer_lemeshow(y, p), fg.large_sample_test(y, p)
+    assert large.pvalue == plain.pvalue
+    assert "p <= " in str(plain)
+    assert "p <= " in str(large)

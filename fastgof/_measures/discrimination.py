@@ -72,6 +72,7 @@ class _Share(Measure):
 
     needs = Need.SCORES
     shown = ("value",)
+    takes_scalars = True
 
     def finish(self, sums: tuple[Floats, Totals]) -> Figures:
         value, totals = sums

@@ -31,6 +31,8 @@ class LargeSampleTest(HypothesisTest):
         The size of the misfit, which does not grow with n. It has no standard error.
     epsilon0 : float
         The largest misfit that counts as acceptable.
+    mc_se : float
+        As in `HosmerLemeshow` where the p-value is the plain test's, and otherwise 0.
     sample : str
 
     Examples
@@ -43,6 +45,7 @@ class LargeSampleTest(HypothesisTest):
 
     epsilon: Estimate
     epsilon0: float
+    mc_se: float
     sample: str
 
     def summary(self, alpha: float | None = 0.05) -> str:
@@ -159,6 +162,7 @@ def from_plain_test(
         name="Large-sample Hosmer-Lemeshow test",
         epsilon=Estimate(value=value, se=math.nan, low=low, high=high, confidence_level=level),
         epsilon0=found.figures["epsilon0"],
+        mc_se=plain.mc_se if found.figures["is_plain"] else 0.0,
         sample=plain.sample,
         _symbol="C",
         **found.test_fields() | {"note": (sparse * found.figures["is_plain"] + plain.note).strip()},
