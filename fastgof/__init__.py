@@ -6,7 +6,7 @@ Start with `fit`, `assess`, `hosmer_lemeshow`, `auc`, `assess_batch` and `simula
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from fastgof import plot as plot
