@@ -8,9 +8,13 @@ python -m benchmarks.batch_speed file FOLDER/scores.csv
 python -m benchmarks.batch_speed memory FOLDER/huge.parquet
 python -m benchmarks.batch_speed exact FOLDER/huge.parquet
 python -m benchmarks.batch_speed command glow500.csv
+python -m benchmarks.batch_speed fitted_segments
+python -m benchmarks.batch_speed make_model FOLDER/model.parquet [--millions 100]
+python -m benchmarks.batch_speed model FOLDER/model.parquet [--memory-limit 1GB]
 """
 
 import argparse
+import inspect
 import resource
 import subprocess
 import sys
@@ -37,7 +41,7 @@ def best_of(repeats, job):
     return min(times), result
 
 
-def make(folder, huge):
+def make(path, huge):
     files = {"huge.parquet": 200} if huge else {"scores.parquet": 20, "scores.csv": 20}
     for name, millions in files.items():
         duckdb.execute(
@@ -45,7 +49,7 @@ def make(folder, huge):
                 SELECT (random() < p)::TINYINT AS y, p
                 FROM (SELECT 1 / (1 + exp(4 - 5 * random())) AS p FROM range($rows))
             ) TO $path (FORMAT {})""".format(name.partition(".")[2]),
-            {"rows": millions * 10**6, "path": str(folder / name)},
+            {"rows": millions * 10**6, "path": str(path / name)},
         )
 
 
@@ -106,12 +110,14 @@ def file(path):
     print(f"assess_batch {ours:.2f} s, DuckDB's load {load:.2f} s, target {1.5 * load + 0.5:.2f} s")
 
 
+def peak_memory():
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
 def memory(path):
     seconds, table = best_of(1, lambda: fg.assess_batch(path, **HL_AND_AUC, memory_limit="1GB"))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
-    print(f"{table['n'][0]:,} rows in {seconds:.1f} s, peak memory {peak / 1e9:.2f} GB")
+    print(f"{table['n'][0]:,} rows in {seconds:.1f} s, peak memory {peak_memory():.2f} GB")
     return table
 
 
@@ -124,6 +130,52 @@ def exact(path):
 def check(table, data):
     single = fg.auc(data["y"], data["p"]), fg.hosmer_lemeshow(data["y"], data["p"]).statistic
     np.testing.assert_allclose([table["auc"][0], table["hl_statistic"][0]], single, rtol=1e-9)
+
+
+def fitted_segments():
+    """1,000 segments of 400 rows, with five covariates. The rivals fit, and do not assess."""
+    import statsmodels.api as sm
+    import statsmodels.formula.api as smf
+
+    rng, names = np.random.default_rng(0), list("abcde")
+    frame = pd.DataFrame(rng.normal(size=(400_000, 5)), columns=names)
+    y = rng.logistic(size=len(frame)) < frame @ np.linspace(0.8, -0.4, 5) - 1
+    frame = frame.assign(y=y.astype(int), segment=rng.permutation(len(frame)) // 400)
+    formula = "y ~ " + " + ".join(names)
+    ours, table = best_of(5, lambda: fg.assess_batch(frame, formula=formula, by="segment"))
+    print(f"assess_batch {ours:.3f} s")
+    for name, model_of in {
+        "formula": lambda rows: smf.logit(formula, rows),
+        "arrays": lambda rows: sm.Logit(rows["y"].values, sm.add_constant(rows[names].values)),
+    }.items():
+
+        def loop(model_of=model_of):
+            return [model_of(rows).fit(disp=0).params for _, rows in frame.groupby("segment")]
+
+        theirs, coef = best_of(1, loop)
+        np.testing.assert_allclose(table.filter(like="coef_"), coef, rtol=1e-6)
+        print(f"statsmodels from {name} {theirs:.2f} s: {theirs / ours:.0f} times as fast")
+
+
+def make_model(path, millions):
+    """An outcome and ten covariates: 9 GB for 100 million rows."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rng, names = np.random.default_rng(0), [f"x{c}" for c in range(10)]
+    schema = pa.schema([("y", pa.int8()), *((name, pa.float64()) for name in names)])
+    with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
+        for _ in range(millions):
+            X = rng.normal(size=(10, 10**6))
+            y = rng.logistic(size=10**6) < np.linspace(0.5, -0.3, 10) @ X - 2
+            writer.write_table(pa.table([y.astype(np.int8), *X], schema=schema))
+
+
+def model(path, memory_limit):
+    fitting, fitted = best_of(1, lambda: fg.fit("y ~ .", path, memory_limit=memory_limit))
+    print(f"{fitted.n:,} rows fitted in {fitting:.1f} s, peak memory {peak_memory():.2f} GB")
+    assessing, report = best_of(1, lambda: fg.assess(fitted))
+    print(f"assessed in {assessing:.1f} s, peak memory {peak_memory():.2f} GB", report, sep="\n\n")
 
 
 def command(path):
@@ -141,12 +193,16 @@ def command(path):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (make, segments, growth, file, memory, exact, command)}
+    every = make, segments, growth, file, memory, exact, command, fitted_segments, make_model, model
+    jobs = {job.__name__: job for job in every}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("job", choices=jobs)
     parser.add_argument("path", type=Path, nargs="?")
     parser.add_argument("--huge", action="store_true")
+    parser.add_argument("--millions", type=int, default=100)
+    parser.add_argument("--memory-limit", default="1GB")
     args = parser.parse_args()
-    jobs[args.job](*filter(None, [args.path]), *[args.huge] * (args.job == "make"))
+    job = jobs[args.job]
+    job(**{name: getattr(args, name) for name in inspect.signature(job).parameters})

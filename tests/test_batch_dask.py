@@ -2,8 +2,10 @@
 
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import fastgof as fg
+from tests import test_streamed_fits as streamed
 from tests.batch_data import OPTIONS, assert_same_table, cohort, survey
 
 dd = pytest.importorskip("dask.dataframe")
@@ -27,6 +29,15 @@ class TestOnACluster:
             distributed.Client(cluster) as client,
         ):
             yield client
+
+    def test_a_model_is_fitted_and_assessed_on_the_workers(self):
+        data = streamed.table()
+        model = fg.fit(streamed.FORMULA, dd.from_pandas(data, 3), memory_limit="2MB")
+        streamed.assert_same_fit(model, expected := fg.fit(streamed.FORMULA, data))
+        assert_allclose(streamed.figures(model), streamed.figures(expected), rtol=1e-9, atol=1e-11)
+        options = {"formula": streamed.FORMULA, "by": "w"}
+        found = fg.assess_batch(dd.from_pandas(data, 3), **options)
+        pd.testing.assert_frame_equal(found, fg.assess_batch(data, **options), rtol=1e-9)
 
     @pytest.mark.parametrize(
         "options",

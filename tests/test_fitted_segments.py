@@ -120,6 +120,7 @@ def test_terms_that_learn_from_the_data_learn_from_all_of_it_or_refuse():
         ({"formula": "y ~ x", "scores": "o"}, "or else formula="),
         ({"outcome": "y", "scores": "o", "link": "probit"}, "or else formula="),
         ({"formula": "y ~ x", "link": "cauchit"}, "link must be"),
+        ({"formula": "y ~ x", "cluster": "g"}, "cluster= is not offered"),
         ({"formula": "y ~ age"}, "no column 'age'"),
         ({"formula": "y ~ I(1 / w)"}, "must be finite, but is inf in the row with index"),
         ({"formula": "y ~ C(x)"}, "cannot be a factor"),

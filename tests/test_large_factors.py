@@ -96,6 +96,12 @@ def test_new_rows_must_keep_the_relations_that_aliased_terms():
             model.predict(row | change)
 
 
+def test_a_sampling_design_is_not_lost(monkeypatch):
+    coded = fg.fit("y ~ x + C(site)", table(), cluster="doctor")
+    monkeypatch.setattr(large_factors, "LARGE", 10**6)
+    assert_allclose(coded.se, fg.fit("y ~ x + C(site)", table(), cluster="doctor").se)
+
+
 def test_levels_with_one_outcome_are_named_briefly():
     data = table()
     data.loc[data.site % 4 == 0, "y"] = 0

@@ -7,7 +7,7 @@ from typing import Any
 
 from fastgof._batch.model_columns import ModelColumns
 from fastgof._batch.model_source import opened, settled
-from fastgof._batch.plan import Plan, choose_measures, column_names, memory_bytes
+from fastgof._batch.plan import MEMORY_PER_TASK, Plan, choose_measures, column_names, memory_bytes
 from fastgof._batch.segments import Progress, measure_on_cluster, measure_source
 from fastgof._batch.totals import table_of
 from fastgof._data.design_columns import design_among
@@ -19,8 +19,6 @@ from fastgof._data.periods import binnings
 from fastgof._engine.cluster import active_client
 from fastgof._errors import InputError, Option
 from fastgof._kernels.threads import thread_count
-
-_MEMORY_PER_TASK = "512MB"
 
 
 def assess_batch(
@@ -176,7 +174,7 @@ def assess_batch(
         tolerance=tolerance,
         confidence_level=confidence_level,
         memory_limit=memory_bytes(
-            _MEMORY_PER_TASK if on_cluster and memory_limit is None else memory_limit
+            MEMORY_PER_TASK if on_cluster and memory_limit is None else memory_limit
         ),
         threads=1 if on_cluster and threads is None else threads,
         design=design_among(

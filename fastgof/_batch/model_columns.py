@@ -3,7 +3,7 @@ chunk becomes the model's columns.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -59,11 +59,9 @@ class ModelColumns:
     ) -> "ModelColumns":
         """What to read. `options` are those of `fit`; a `.` leaves out the `keys`."""
         named = {key: options.get(key) for key in ("trials", "frequencies", "offset")}
-        for key, name in named.items():
-            if not isinstance(name, str | None):
-                raise InputError("with such a source, ", Option(key), " must name a column")
+        check_names(named)
         taken = [*keys, *filter(None, named.values())]
-        formula = _parse(source, text, taken, options.get("intercept", True))
+        formula = formula_for(source, text, taken, options.get("intercept", True))
         counts = tuple(filter(None, [formula.trials_or(named["trials"]), named["frequencies"]]))
         labels = formula.labels + [formula.outcome] * (options.get("event") is not None)
         numbers = [formula.outcome, *formula.variables, *counts, *filter(None, [named["offset"]])]
@@ -96,7 +94,7 @@ class ModelColumns:
             seen = [model._telling(source.head[0])] if source and source.head else []
             is_settled = seen and len(seen[0][0]) and not seen[0][1]
             frames = [frame for frame, _ in (seen if is_settled else each(model._telling))]
-        frame = pd.concat(frames, ignore_index=True)
+        frame = model._with_every_label(frames)
         evaluated, counts = model._evaluate(frame)
         if not (rows := telling_rows(evaluated, counts)).size:
             raise ValueError("no rows are left: each has a missing value")
@@ -187,6 +185,13 @@ class ModelColumns:
         """The variables, and under the name "" each row's subjects."""
         return pd.DataFrame(self._variables(chunk) | {"": self._counts(chunk)}, copy=False)
 
+    def _with_every_label(self, frames: list[Any]) -> Any:
+        """With an incomplete row for each label, as a call such as `relevel` must see them all."""
+        for name, (labels, _, as_factor) in self.dictionaries.items():
+            if name in self.formula.labels and not as_factor:
+                frames.append(pd.DataFrame({name: as_variable(labels)}))
+        return pd.concat(frames, ignore_index=True)
+
     def _evaluate(self, frame: Any) -> tuple[Evaluated, Any]:
         evaluated = self.formula.evaluate(self.formula.used(frame), len(frame))
         counts = frame[""].to_numpy(copy=True)
@@ -196,7 +201,7 @@ class ModelColumns:
 
     def _telling(self, chunk: Chunk) -> tuple[Any, bool]:
         """A few rows that stand for a chunk, and whether other chunks could add any levels."""
-        evaluated, counts = self._evaluate(frame := self._frame(chunk))
+        evaluated, counts = self._evaluate(frame := self._with_every_label([self._frame(chunk)]))
         check_row_by_row(evaluated)
         few = frame.iloc[rows := telling_rows(evaluated, counts)].copy()
         few[""] = (counts[rows] > 0) * np.nansum(counts) / max(1, np.count_nonzero(counts[rows]))
@@ -215,7 +220,7 @@ def _tally(names: list[str], chunk: Chunk) -> dict[str, tuple[Labels, Any]]:
     }
 
 
-def _parse(source: RowSource, text: str, taken: list[str], intercept: bool) -> Formula:
+def formula_for(source: RowSource, text: str, taken: list[str], intercept: bool) -> Formula:
     if not isinstance(text, str):
         raise ValueError(f"formula must be text such as 'died ~ age + ward', not {text!r:.60}")
     outcome = text.partition("~")[0].partition("/")[0].strip("` ")
@@ -228,3 +233,9 @@ def _parse(source: RowSource, text: str, taken: list[str], intercept: bool) -> F
     folded = [fold(str(name)) for name in (outcome, *taken)]
     names = list(map(str, names))
     return Formula.parse(text, names, [name for name in names if fold(name) in folded], intercept)
+
+
+def check_names(options: Mapping[str, Any]) -> None:
+    for key, name in options.items():
+        if not isinstance(name, str | None):
+            raise InputError("with such a source, ", Option(key), " must name a column")

@@ -27,6 +27,7 @@ from fastgof._resources import usable_memory
 
 _OE = ("expected", "oe_ratio", "oe")  # to name either of the last two is to ask for all
 DEFAULT_MEASURES = ("verdict", *_OE, "auc", "slope", "brier", "hl", "auc_diff")
+MEMORY_PER_TASK = "512MB"
 LEAST_MEMORY = 10**6
 MAX_CHUNK_ROWS = 1 << 20
 LEAST_CHUNK_ROWS = 2048  # fewer would make the time grow as the square of the columns

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from fastgof._batch.model_columns import check_names, formula_for
 from fastgof._data.checked_rows import read_rows
 from fastgof._data.collect import collect_frame
-from fastgof._data.formula.formula import Formula
 from fastgof._data.labels import event_among, is_event
 from fastgof._data.sampling import DESIGN_OPTIONS, LABELLED
-from fastgof._data.source import RowSource, fold, placing_rows
-from fastgof._errors import InputError
+from fastgof._data.source import RowSource, placing_rows
 from fastgof._measures.scored import Scored
 from fastgof._model.fit import fit
 from fastgof._model.fitted import LogisticFit
@@ -27,15 +26,9 @@ def read_scored(source: RowSource, outcome: str, score: str, **options: Any) -> 
 
 
 def fit_formula(source: RowSource, text: str, **options: Any) -> LogisticFit:
-    outcome = text.partition("~")[0].partition("/")[0].strip("` ")
-    try:
-        names = source.names([outcome])
-    except InputError as error:
-        if error.code != "sheet":
-            raise
-        names = source.names([outcome, *Formula.parse(text, ()).variables])  # to tell sheets apart
-    taken = [fold(name) for name in (outcome, *map(options.get, _NAMING_COLUMNS)) if name]
-    formula = Formula.parse(text, names, [name for name in names if fold(name) in taken])
+    check_names({key: options.get(key) for key in _NAMING_COLUMNS})
+    taken = [options[key] for key in _NAMING_COLUMNS if key in options]
+    formula = formula_for(source, text, taken, options.get("intercept", True))
     numbers = [*formula.variables, *filter(None, [formula.trials])]
     labels, trials = formula.labels, formula.trials
     with _reading(source, formula.outcome, numbers, labels, options, trials) as frame:

@@ -183,12 +183,12 @@ def _assess_score(args: argparse.Namespace) -> object:
 
 
 def _assess_formula(args: argparse.Namespace) -> object:
-    from fastgof._batch.score_or_model import fit_formula
+    from fastgof._batch.fit_source import fit_source
     from fastgof._report.assess import assess
 
     table = _open(args)
-    model = fit_formula(
-        table, args.formula, **_given(args, (*_DATA_OPTIONS, "link", "offset", "firth"))
+    model = fit_source(
+        args.formula, table, **_given(args, (*_DATA_OPTIONS, "link", "offset", "firth"))
     )
     _tell(table.notes, model.dropped)
     return _named(assess(model, **_given(args, (*_TEST_OPTIONS, "threads"))), table)

@@ -131,4 +131,6 @@ def collect_frame(
     source: RowSource, numbers: Sequence[str], labels: Sequence[str], trials: str | None = None
 ) -> Collected:
     """Read `labels` as labels, and `numbers` as numbers unless they turn out to be words."""
+    if isinstance(source, Opened):
+        return source.collect()
     return Opened(source, columns_to_read(source, numbers, labels, ()), trials).collect()

@@ -107,6 +107,11 @@ def named_columns(table: Any) -> dict[str, Any] | None:
     return None
 
 
+def is_table(data: Any) -> bool:
+    """Whether it is a table in memory. Narwhals would warn of a Dask frame."""
+    return not hasattr(type(data), "dask") and named_columns(data) is not None
+
+
 def table_columns(data: Any) -> dict[str, Any]:
     columns = named_columns(data)
     if columns is None:

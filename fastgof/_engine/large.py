@@ -175,14 +175,14 @@ class ShardedStack(Stack):
     def blocks(self) -> SortedRows:
         if sum(self.ranking().summaries(lambda run: run[3][1] - run[3][0])) > self.room:
             raise InputError(
-                "this measure needs all of a segment's distinct scores in memory; raise ",
+                "this measure needs all the distinct scores in memory; raise ",
                 Option("memory_limit"),
                 code="memory",
             )
         runs = self.ranking().summaries(
             lambda run: [line[run[3][0] : run[3][1]].copy() for line in run[:3]]
         )
-        blocks = Blocks(*map(np.concatenate, zip(*runs, strict=True)))
+        blocks = Blocks.joined(runs)
         return blocks.within(slice(0, blocks.scores.size))
 
     @once

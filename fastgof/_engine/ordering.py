@@ -1,7 +1,7 @@
 """Putting a sample in order of score, on threads."""
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,6 +32,10 @@ class Blocks(NamedTuple):
     scores: Floats
     events: Floats
     trials: Floats
+
+    @classmethod
+    def joined(cls, runs: Iterable[Any]) -> "Blocks":
+        return cls(*map(np.concatenate, zip(*runs, strict=True)))
 
     def within(self, part: slice) -> SortedRows:
         """A run of the blocks as a stack of one."""

@@ -27,11 +27,15 @@ def curve_of(blocks: Blocks, threads: int | None) -> tuple[Floats, Floats]:
     return anchors, lowess.heights_of(sums, anchors[-1] - anchors[0])
 
 
-def total_distance(ranking: Ranking) -> float:
-    """How far the subjects' scores lie from their curve, in all."""
+def curve_in_shards(ranking: Ranking) -> tuple[Floats, Floats]:
     anchors, reaches = _layout(ranking)
     sums = ranking.total(lambda _, blocks: lowess.local_sums(blocks[:], anchors, reaches))
-    heights = lowess.heights_of(sums, anchors[-1] - anchors[0])
+    return anchors, lowess.heights_of(sums, anchors[-1] - anchors[0])
+
+
+def total_distance(ranking: Ranking) -> float:
+    """How far the subjects' scores lie from their curve, in all."""
+    anchors, heights = curve_in_shards(ranking)
 
     def distance(_: int, blocks: Blocks) -> float:
         return lowess.distances(blocks[:], anchors, heights, np.empty(blocks.scores.size))
@@ -48,7 +52,7 @@ def _layout(ranking: Ranking) -> tuple[Floats, Floats]:
     def thinned(firsts: Floats) -> tuple[Floats, Floats]:
         ranks = np.unique(np.r_[1, firsts, firsts + window, n].clip(min(1, n), n))
         ranks = np.r_[_LOWEST, ranks]
-        return _scores_at(ranking, ranks), np.diff(ranks, prepend=0)
+        return scores_at(ranking, ranks), np.diff(ranks, prepend=0)
 
     scores, trials = thinned(np.arange(0.0, n - window + 2, stride))
     anchors = _anchors(ranking, scores[-1] - scores[0])
@@ -60,7 +64,7 @@ def _layout(ranking: Ranking) -> tuple[Floats, Floats]:
     return anchors, reaches
 
 
-def _scores_at(ranking: Ranking, ranks: Floats) -> Floats:
+def scores_at(ranking: Ranking, ranks: Floats) -> Floats:
     """The scores of the subjects with these ascending ranks, counted from 1."""
     below = np.r_[0, ranking.counts.sum(axis=0).cumsum()]
     bounds = np.asarray(ranks.searchsorted(below, "right"))

@@ -3,8 +3,10 @@
 import math
 from typing import Any, Unpack
 
+from fastgof._engine.large import ShardedStack
 from fastgof._engine.pairs import auc_of
 from fastgof._kernels.concordance import area
+from fastgof._measures.auc_interval import Auc
 from fastgof._measures.roc import area_between
 from fastgof._measures.scored import DataOptions, as_scored
 
@@ -43,6 +45,8 @@ def auc(
     n, hits = scored.require_both_outcomes()
     if max_fpr is not None:
         return area_between(scored.blocks[1:], (hits, n - hits), (0, max_fpr), True)
+    if isinstance(scored.stack, ShardedStack):
+        return float(scored.find(Auc()).figures["value"])
     sample = scored.rows
     if sample.weights.size:
         return area(*scored.blocks[1:], 0.0)

@@ -27,7 +27,8 @@ def outline_of(blocks: Blocks, smooth: Curve) -> Blocks:
     scores, trials = blocks.scores, blocks.trials
     if scores.size > 2 * _BINS:
         own, steps = scores.searchsorted(smooth.predicted), scores.size * np.arange(500) // 500
-        ends = np.unique(np.r_[scores.searchsorted(risk_edges(scores)), own, own + 1, steps])
+        ends = np.r_[scores.searchsorted(risk_edges(smooth.predicted)), own, own + 1, steps]
+        ends = np.unique(ends.clip(max=scores.size))
         scores, trials = scores[(ends[:-1] + ends[1:]) // 2], np.add.reduceat(trials, ends[:-1])
     return Blocks(scores.copy(), np.zeros(scores.size), trials.copy())
 

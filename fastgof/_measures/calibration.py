@@ -7,14 +7,13 @@ import numpy as np
 
 from fastgof._data.checked_rows import CheckedRows
 from fastgof._data.options import normal_quantile
-from fastgof._engine.groups import Groups
-from fastgof._engine.large import deciles
+from fastgof._engine.large import ShardedStack, deciles
 from fastgof._engine.ordering import Blocks
 from fastgof._engine.variance import drawn_in
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.losses import total_losses
 from fastgof._kernels.lowess import distances
-from fastgof._kernels.rules import R, find_cuts, tabulate
+from fastgof._kernels.rules import R
 from fastgof._measures.band import outline_of, risk_edges, with_band
 from fastgof._measures.curves import Curve, isotonic_pools, rate_limits, smooth_curve
 from fastgof._measures.design import t_reach, weight_effect
@@ -30,6 +29,7 @@ from fastgof._measures.recalibration import (
     Unreliability,
 )
 from fastgof._measures.scored import DataOptions, Scored, as_scored
+from fastgof._measures.sharded_curves import Curves, curves_in_shards
 from fastgof._results import Estimate, HypothesisTest, Result, SamplingDesign, as_count, result
 
 _FORCED = (  # by how many terms were fitted
@@ -178,19 +178,16 @@ def calibration(
     rows = scored.rows
     rows.check_probabilities()
     origin = scored.origin(sample)[0]
-    blocks, (n, events), estimates = scored.blocks, rows.totals(), dict[str, Any]()
-    counted, errors, design = blocks, dict[str, Any](), scored.design
-    if design:  # windows and quantiles count subjects, so there the weights must average 1
-        if (scale := drawn_in(scored.stack).to_subjects.item()) != 1:
-            counted = Blocks(blocks.scores, blocks.events * scale, blocks.trials * scale)
+    pools, smooth, outline, own_losses, distances_from_curve = _curves(scored)
+    (n, events), rates = rows.totals(), pools.events / pools.trials
+    estimates, errors, design = dict[str, Any](), dict[str, Any](), scored.design
+    if design:
         errors = {f"{k}_se": error_of(scored.stack, k).se.item() for k in ("brier", "log_loss")}
     for name, kind in _ESTIMATES.items():
         measure = kind(confidence_level=confidence_level)
         estimates[name] = Estimate(**scored.find(measure).estimate_fields(confidence_level))
-    pools, smooth = isotonic_pools(blocks, rows.threads), smooth_curve(counted, rows.threads)
-    rates, outline = pools.events / pools.trials, outline_of(blocks, smooth)
     overall = np.array([events / n]), np.array([events]), np.array([n])
-    losses = [total_losses(*lines) for lines in (blocks, (rates, *pools[1:]), overall)]
+    losses = [own_losses, total_losses(rates, *pools[1:]), total_losses(*overall)]
     brier, log_loss = (np.transpose(losses) / n).tolist()
     notes = [rows.impossible_note()]
     notes.append(_FORCED[fitted_terms(scored.stack, sample)[0]])
@@ -203,7 +200,7 @@ def calibration(
         brier_parts=_parts(*brier),
         log_loss_parts=_parts(*log_loss),
         **errors,
-        **_distances(counted, smooth, rows.threads),
+        **distances_from_curve,
         smooth=smooth,
         isotonic=Curve(predicted=pools.scores.copy(), observed=rates),
         grouped=(_design_tenths if design else _tenths)(scored, confidence_level),
@@ -216,6 +213,19 @@ def calibration(
         _histogram=_histogram(outline),
         _outline=None if design else outline,
     )
+
+
+def _curves(scored: Scored) -> Curves:
+    if isinstance(scored.stack, ShardedStack):
+        return curves_in_shards(scored.stack)
+    blocks, threads = scored.blocks, scored.rows.threads
+    counted = blocks
+    # Windows and quantiles count subjects, so there sampling weights must average 1.
+    if scored.stack.sampling and (scale := drawn_in(scored.stack).to_subjects.item()) != 1:
+        counted = Blocks(blocks.scores, blocks.events * scale, blocks.trials * scale)
+    pools, smooth = isotonic_pools(blocks, threads), smooth_curve(counted, threads)
+    outline, losses = outline_of(blocks, smooth), total_losses(*blocks)
+    return Curves(pools, smooth, outline, losses, _distances(counted, smooth, threads))
 
 
 def _parts(own: float, recalibrated: float, constant: float) -> dict[str, float]:
@@ -253,11 +263,7 @@ def _design_tenths(scored: Scored, level: float) -> Curve:
 
 
 def _tenths(scored: Scored, level: float) -> Curve:
-    blocks = scored.blocks
-    cuts = find_cuts(blocks.scores, blocks.trials, 10, R)[1]
-    groups = Groups.room_for(*[np.array([10])] * 3)
-    tabulate(blocks[:], cuts, groups.out, 0)
-    sizes, observed, expected, _ = groups.only()
+    sizes, observed, expected, _ = scored.stack.groups(10, R).only()
     low, high = rate_limits(observed, sizes, level)
     return Curve(predicted=expected / sizes, observed=observed / sizes, low=low, high=high)
 

@@ -56,4 +56,4 @@ def isotonic_pools(blocks: Blocks, threads: int | None) -> Blocks:
         return [line.copy() for line in isotonic(*(line[part] for line in blocks))]
 
     pieces = run(pool, chunks(blocks.scores.size), threads)
-    return Blocks(*isotonic(*map(np.concatenate, zip(*pieces, strict=True))))
+    return Blocks(*isotonic(*Blocks.joined(pieces)))

@@ -1,10 +1,12 @@
 """The ROC curve."""
 
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
 from fastgof._data.columns import as_floats
+from fastgof._engine.large import ShardedStack
 from fastgof._engine.ordering import Blocks
 from fastgof._kernels.concordance import area, partial_area, thin_blocks, trace_roc
 from fastgof._kernels.jit import Floats, Matrix
@@ -154,16 +156,22 @@ def roc_curve(
 
 def thin_roc(scored: Scored, auc: float) -> RocCurve:
     """At most about 2,000 of the curve's points, evenly spread along it."""
-    blocks = scored.blocks
-    if blocks.scores.size > _THIN_POINTS:
-        (n, hits), steps = scored.rows.totals(), _THIN_POINTS / 4  # along each axis
+    thin = partial(_thinned, *scored.rows.totals(), scored.rows.threads)
+    if isinstance(scored.stack, ShardedStack):
+        runs = scored.stack.ranking().by_slot(lambda _, blocks: thin(blocks))
+        return _trace(scored, thin(Blocks.joined(runs)), auc)
+    return _trace(scored, thin(scored.blocks), auc)
 
-        def thin(part: slice) -> Matrix:
-            return thin_blocks(blocks.within(part), steps / hits, steps / (n - hits)).copy()
 
-        pools = run(thin, chunks(blocks.scores.size), scored.rows.threads)
-        blocks = Blocks(*np.concatenate(pools).T.copy())
-    return _trace(scored, blocks, auc)
+def _thinned(n: float, hits: float, threads: int | None, blocks: Blocks) -> Blocks:
+    if blocks.scores.size <= _THIN_POINTS:
+        return blocks
+    steps = _THIN_POINTS / 4  # along each axis
+
+    def thin(part: slice) -> Matrix:
+        return thin_blocks(blocks.within(part), steps / hits, steps / (n - hits)).copy()
+
+    return Blocks(*np.concatenate(run(thin, chunks(blocks.scores.size), threads)).T.copy())
 
 
 def _trace(scored: Scored, blocks: Blocks, auc: float) -> RocCurve:

@@ -19,6 +19,7 @@ from fastgof._measures.origin import check_sample, fitted_terms, origin_words
 from fastgof._measures.reasons import one_class
 from fastgof._model.adapters import as_model, is_statsmodels
 from fastgof._model.fitted import LogisticFit
+from fastgof._model.streamed import ShardedRows
 from fastgof._results import SamplingDesign
 
 
@@ -45,7 +46,7 @@ class Scored:
 
     def __init__(self, rows: CheckedRows, model: LogisticFit | None = None) -> None:
         self.rows, self.model = rows, model
-        self.stack = stack_of(rows)
+        self.stack = rows.stack if isinstance(rows, ShardedRows) else stack_of(rows)
         if model:
             self.stack.fits = model._fits.with_threads(rows.threads)
 
@@ -61,7 +62,8 @@ class Scored:
         """Sort once for every measure. Under a design, the AUC needs each row's place too."""
         if self.stack.sampling and isinstance(self.stack, LargeStack):
             self.stack.wins()
-        self.stack.blocks()
+        if not isinstance(self.rows, ShardedRows):
+            self.stack.blocks()
 
     def find(self, measure: Measure) -> Finding:
         """Run a measure. Its reason for giving no result, if it has one, is raised."""

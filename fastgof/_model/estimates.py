@@ -171,8 +171,7 @@ class Estimates(Result):
             return self.loglik
         repeats = 1.0 if self._repeats is None else self._repeats
         events, trials = self._outline.counts / np.maximum(repeats, 1)
-        ways = -np.log1p(trials) - betaln(events + 1, trials - events + 1)
-        return self.loglik + float((repeats * ways).sum())
+        return self.loglik + float((repeats * log_ways(events, trials)).sum())
 
     @property
     def aic(self) -> float:
@@ -253,6 +252,11 @@ class Estimates(Result):
         return CheckedRows(
             outcomes, self.fitted, "the model's fitted", threads or self._outline.threads
         )
+
+
+def log_ways(events: Floats, trials: Floats) -> Floats:
+    """The logarithms of the binomial coefficients."""
+    return np.asarray(-np.log1p(trials) - betaln(events + 1, trials - events + 1))
 
 
 def probabilities(eta: Floats, threads: int | None, link: int = LOGIT) -> Floats:

@@ -1,10 +1,14 @@
 """`fit`: from the user's arrays or formula to a `LogisticFit`."""
 
 from functools import partial
+from importlib import import_module
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
+from fastgof._data.columns import is_pandas
+from fastgof._data.covariates import is_table
 from fastgof._data.design_columns import design_among
 from fastgof._data.outcomes import refuse_plain_weights
 from fastgof._errors import InputError, Option
@@ -36,6 +40,7 @@ def fit(
     fpc: Any = None,
     event: Any = None,
     missing: str = "raise",
+    memory_limit: int | str | None = None,
     threads: int | None = None,
     weights: None = None,
 ) -> LogisticFit:
@@ -48,7 +53,8 @@ def fit(
         ``"events/trials ~ dose"``. As in R, a formula can run code, so never take one from a
         source that you do not trust.
     X, data : array-like, data frame or dict of columns
-        The covariates, without a column of ones; or the data that the formula refers to.
+        The covariates, without a column of ones; or the data that the formula refers to, which
+        may be anything that `assess_batch` reads.
     intercept : bool
         Whether to add an intercept. In a formula, ``- 1`` also removes it.
     link : {"logit", "probit", "cloglog", "loglog"}
@@ -75,6 +81,9 @@ def fit(
     firth : bool
         Use Firth's penalty, which gives finite estimates under separation and less bias in small
         samples. Tests that assume maximum likelihood refuse such a fit.
+    memory_limit : int or str, optional
+        With a formula, as in `assess_batch`. A fit to more rows than that is still exact, and can
+        be assessed. It gives nothing for each row, and takes no sampling design or `firth`.
     threads : int, optional
         Defaults to all cores. Results do not depend on it.
     weights
@@ -104,10 +113,16 @@ def fit(
     deviance 0.0000, null deviance 29.1207
     """
     refuse_plain_weights(weights)
+    options = {k: v for k, v in locals().items() if k not in ("y", "X", "data")}
     if data is not None and (X is not None or not isinstance(y, str)):
         raise InputError(
             Option("data"), " goes with a formula: call fit(formula, data) or fit(y, X)"
         )
+    table = X if data is None else data
+    if memory_limit is not None or (isinstance(y, str) and _is_read_in_chunks(table)):
+        reader = import_module("fastgof._batch.fit_source")  # sources are a higher layer
+        model: LogisticFit = reader.fit_source(y, table, **options)
+        return model
     if firth:
         require_logit(
             link_number(link), "Firth's penalty", "the logit, or plain maximum likelihood"
@@ -119,7 +134,7 @@ def fit(
         raise InputError(Option("firth"), " has no form for a design with ", Option(min(design)))
     unfitted = read_model(
         y,
-        X if data is None else data,
+        table,
         intercept=intercept,
         link=link,
         offset=offset,
@@ -142,3 +157,11 @@ def fit(
         solution = along_offset(problem, partial(solve_firth, free=np.eye(problem.rank)))
         return unfitted.model(problem, solution, FIRTH)
     return unfitted.model(problem, maximum(problem, names), None)
+
+
+def _is_read_in_chunks(data: Any) -> bool:
+    """Whether it is neither a table in memory nor a mere array: files, say, or a lazy frame."""
+    if isinstance(data, list | tuple):
+        return bool(data) and isinstance(data[0], str | PathLike)
+    is_plain = data is None or isinstance(data, dict | np.ndarray) or is_pandas(data)
+    return not is_plain and not is_table(data)

@@ -93,6 +93,18 @@ class ShardFit(Fits):
         self.count, self.rank = self.beta.shape
         self.made = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "shards"}
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "shards":
+            raise AttributeError(name)
+        raise InputError(
+            "this model's rows were too many to be pickled with it; it can predict, but must be "
+            "fitted again to be assessed",
+            code="memory",
+        )
+
     @property
     def problem(self) -> Problem:  # type: ignore[override]
         raise needs_rows()

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fastgof._data.formula.formula import Evaluated
+from fastgof._data.formula.relearning import called, has_given_breaks
 from fastgof._data.formula.syntax import spelling, values_named
 from fastgof._data.formula.terms import AS_FACTOR
 from fastgof._data.formula.variables import has_labels
@@ -13,6 +14,7 @@ from fastgof._errors import InputError, Option
 from fastgof._kernels.jit import Floats, Ints
 
 _TYPICAL_ROWS = 64
+_KNOTS = {"ns": {"knots", "Boundary_knots"}, "bs": {"knots", "lower_bound", "upper_bound"}}
 
 
 def telling_rows(evaluated: Evaluated, counts: Floats) -> Ints:
@@ -55,15 +57,6 @@ def check_row_by_row(evaluated: Evaluated) -> None:
 
 def _is_stated(node: ast.expr) -> bool:
     """Whether a function that learns from the data learns only levels, or is told all it needs."""
-    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
-        return False
-    given = {str(item.arg).replace(".", "_"): item.value for item in node.keywords}
-    match node.func.id:
-        case "cut":
-            breaks = node.args[1] if node.args[1:] else given["breaks"]
-            return isinstance(breaks, ast.List | ast.Tuple) or spelling(breaks).startswith("c(")
-        case "ns":
-            return {"knots", "Boundary_knots"} <= given.keys()
-        case "bs":
-            return {"knots", "lower_bound", "upper_bound"} <= given.keys()
-    return node.func.id in AS_FACTOR
+    given = {str(item.arg).replace(".", "_") for item in getattr(node, "keywords", ())}
+    has_knots = called(node) in _KNOTS and _KNOTS[called(node)] <= given
+    return has_knots or has_given_breaks(node) or called(node) in AS_FACTOR

@@ -35,7 +35,7 @@ def _depends_on_sample(formula: Formula) -> bool:
     terms = set(map(frozenset, formula.terms))
     for factor in formula.reads:
         learnt = list(_learnt(formula, factor))
-        is_affine = learnt == [factor.code] and _called(factor.code) in _AFFINE
+        is_affine = learnt == [factor.code] and called(factor.code) in _AFFINE
         if learnt and not (is_affine and all(term - {factor} in terms for term in terms)):
             return True
     return False
@@ -58,9 +58,9 @@ def relearn(formula: Formula, rows: Ints, outcomes: Outcomes) -> Columns:
     # The outer limits stay put, so that every row has a value. No cut or knot lies beyond a
     # resample's own limits, so that only carries its first and last pieces on.
     memory: dict[ast.AST, Any] = {
-        node: {key: state[key] for key in _BOUNDS} if _called(node) == "bs" else state
+        node: {key: state[key] for key in _BOUNDS} if called(node) == "bs" else state
         for node, state in known.items()
-        if _called(node) in ("bs", *AS_FACTOR)
+        if called(node) in ("bs", *AS_FACTOR)
     }
     drawn = {name: take(values, rows) for name, values in formula.sample.items()}
     learning = Evaluation(drawn, rows.size, memory, fitting=True)
@@ -83,17 +83,17 @@ def _learnt(formula: Formula, factor: Factor) -> Iterator[ast.expr]:
     for node in ast.walk(factor.code):
         if isinstance(node, ast.expr) and node in (formula.memory or {}):
             reads_data = any(name.id in formula.reads[factor] for name in values_named(node))
-            if reads_data and _called(node) not in AS_FACTOR and not _has_given_breaks(node):
+            if reads_data and called(node) not in AS_FACTOR and not has_given_breaks(node):
                 yield node
 
 
-def _has_given_breaks(node: ast.expr) -> bool:
+def has_given_breaks(node: ast.expr) -> bool:
     """Whether it is a `cut` at a list of breaks, any of which may be a learnt step of its own."""
-    if not (isinstance(node, ast.Call) and _called(node) == "cut"):
+    if not (isinstance(node, ast.Call) and called(node) == "cut"):
         return False
     given = [*node.args[1:2], *(item.value for item in node.keywords if item.arg == "breaks")]
-    return isinstance(given[0], ast.List | ast.Tuple) or _called(given[0]) == "c"
+    return isinstance(given[0], ast.List | ast.Tuple) or called(given[0]) == "c"
 
 
-def _called(node: ast.AST) -> str:
+def called(node: ast.AST) -> str:
     return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else ""
