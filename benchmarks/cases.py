@@ -69,6 +69,15 @@ class Case:
     def weights(self):
         return np.random.default_rng(2).integers(1, 6, self.rows) * 1.0 if self.weighted else None
 
+    @cached_property
+    def sampling_weights(self):
+        return np.random.default_rng(2).lognormal(0, 0.5, self.rows)
+
+    @cached_property
+    def clusters(self):
+        """Of ten rows on average, in no order."""
+        return np.random.default_rng(5).integers(self.rows // 10, size=self.rows)
+
     @property
     def options(self):
         return {"frequencies": self.weights, "event": "dead" if self.outcome == "text" else None}

@@ -105,8 +105,14 @@ JOBS["auc_bootstrap"] = lambda c: _limits(
     fg.auc_interval(c.y, c.p, method="bootstrap", n_resamples=1000)
 )
 JOBS["validate"] = lambda c: list(fg.validate(c.model).corrected.values())
+JOBS["sampled_hl"] = lambda c: (
+    fg.hosmer_lemeshow(c.y, c.p, sampling_weights=c.sampling_weights).pvalue
+)
+JOBS["clustered_assess"] = lambda c: fg.assess(c.y, c.p, cluster=c.clusters).auc.value
+JOBS["clustered_fit"] = lambda c: fg.fit(*c.regression, cluster=c.clusters).se
 # The rivals stop early, or draw other resamples.
 TOLERANCES = {"fit": 0.02, "fit_factor": 0.02, "auc_bootstrap": 0.01, "validate": 0.04}
+TOLERANCES["clustered_fit"] = 1e-4  # statsmodels also multiplies by (n - 1) / (n - k)
 
 _CORE = ("hosmer_lemeshow", "auc")
 _VARIANTS = {
@@ -128,6 +134,13 @@ TABLES = {
         ("auc_bootstrap", "", Case(100_000)),
     ],
     "validate": [("validate", "", Case(rows)) for rows in (500, 5000)],
+    "designs": [
+        *[
+            (job, "", Case(LARGEST))
+            for job in ("sampled_hl", "hosmer_lemeshow", "clustered_assess", "assess")
+        ],
+        ("clustered_fit", "", Case(MILLION)),
+    ],
     "hard": [
         *[
             (job, f"{scores}, {outcome} y", Case(LARGEST, scores, outcome=outcome))

@@ -27,6 +27,12 @@ def fit(case):
 assess_model = fit  # the fit alone, against the whole assessment
 
 
+def clustered_fit(case):
+    y, X = _arrays(case)
+    robust = {"cov_type": "cluster", "cov_kwds": {"groups": case.clusters}}
+    return lambda: sm.Logit(y, X, check_rank=False).fit(disp=0, **robust).bse
+
+
 def fit_formula(case):
     formula, data = case.formula
     return lambda: smf.logit(formula, data).fit(disp=0).params[1:]

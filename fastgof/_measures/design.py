@@ -1,5 +1,6 @@
 """What the design-based measures share: their reasons and reference distributions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,12 +10,15 @@ from scipy.special import stdtrit
 from fastgof._data.sampling import LEAST_CLUSTERS
 from fastgof._engine.design_summary import design_columns
 from fastgof._engine.stack import Stack
-from fastgof._engine.variance import Drawn
-from fastgof._kernels.jit import Cube, Floats
+from fastgof._engine.variance import Drawn, Piece, drawn_in, variance
+from fastgof._kernels.jit import Cube, Floats, Matrix
+from fastgof._kernels.stacks import Rows
+from fastgof._kernels.variance import Influence
 from fastgof._measures.measure import Columns, Effect, Figures, Measure, Need, Reason, tested
 from fastgof._measures.tails import f_tail
 
-LEAST_VARIANCE = 0.5
+LEAST_OF_USUAL = 0.5  # of the variance that independent subjects would give
+_LOPSIDED, _PLENTY = 3, 10_000  # a ratio of the outcomes' weights; and subjects of the heavier
 
 FEW_CLUSTERS = Reason(
     f"under {LEAST_CLUSTERS} clusters",
@@ -57,17 +61,17 @@ def wald_columns(chi_square: Floats, terms: Any, df: Floats) -> Columns:
     return f_columns(chi_square * left / (df * terms), terms + 0 * df, left)
 
 
-def rao_scott_columns(squares: Floats, cov: Cube, rank: Any, df: Floats, usual: Floats) -> Columns:
+def rao_scott_columns(squares: Floats, cov: Cube, rank: Any, df: Floats, least: Floats) -> Columns:
     """The test of a sum of squares of terms with covariance `cov`, which is never inverted.
 
     Satterthwaite's degrees of freedom are too few when `cov` is estimated, so they are corrected as
     Huynh and Feldt's are. A sample that lacks its few expected events also lacks their variance, so
-    that is held above a share of the `usual` one, which independent subjects would give.
+    that is held above the `least` that is plausible.
     """
     trace = np.trace(cov, axis1=1, axis2=2)
     rough = trace**2 / np.square(cov).sum(axis=(1, 2))
     terms = np.minimum(rank, np.where(rough < df, ((df + 1) * rough - 2) / (df - rough), np.inf))
-    trace = np.maximum(trace, LEAST_VARIANCE * usual)
+    trace = np.maximum(trace, least)
     return f_columns(squares / trace, terms, terms * df) | {"trace": trace}
 
 
@@ -75,6 +79,29 @@ def weight_effect(drawn: Drawn, risk: Any) -> Any:
     """The variance of weighted events at a risk, over binomial, if the subjects are independent."""
     hit, other = drawn.typical_weights
     return hit * (1 - risk) + other * risk
+
+
+def implied_variance(stack: Stack, terms: Callable[[Rows], Influence], width: int) -> Matrix:
+    """Where one outcome was downsampled, a floor for the totals of squared residuals times `terms`.
+
+    The rows that make most of the variance are then often missing: heavy non-events at high risk.
+    But the events are all there, and under the model they say how many such rows to expect.
+    """
+    drawn = drawn_in(stack)
+    (hit, other), (hits, others) = drawn.typical_weights, drawn.effective
+    light, heavy, is_hit = np.minimum(hit, other), np.maximum(hit, other), hit < other
+    wanted = (heavy > _LOPSIDED * light) & (np.where(is_hit, others, hits) < _PLENTY)
+    if not wanted.any():
+        return np.zeros((stack.count, width))
+
+    def influence(piece: Piece) -> Influence:
+        (y, _, p, bounds), (slots, values) = piece.rows, terms(piece.rows)
+        own, rest, outcome = (line.repeat(np.diff(bounds)) for line in (light, heavy, is_hit))
+        miss = np.abs(y - p) * (y == outcome)
+        return slots, values * (miss * (own * miss + rest * (1 - miss)))[:, None]
+
+    shares = wanted * (1 - light / heavy)
+    return np.asarray(shares[:, None] * variance(stack, influence, width).totals)
 
 
 def working_df(drawn: Drawn, supports: Floats) -> Floats:

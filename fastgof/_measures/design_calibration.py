@@ -3,16 +3,21 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from fastgof._data.sampling import NO_UNITS
 from fastgof._engine.stack import Stack, once
 from fastgof._engine.variance import Drawn, Variance, drawn_in, variance
 from fastgof._kernels.influence import CALIBRATION, Fitted, on_calibration, residuals
-from fastgof._kernels.jit import Floats, Ints
+from fastgof._kernels.jit import Cube, Floats, Ints
 from fastgof._kernels.scan import Totals
+from fastgof._kernels.stacks import Rows
+from fastgof._kernels.variance import Influence
 from fastgof._measures.design import (
+    LEAST_OF_USUAL,
     Error,
     FTest,
+    implied_variance,
     rao_scott_columns,
     too_few_clusters,
     wald_columns,
@@ -104,9 +109,20 @@ def residual_test(stack: Stack, line: LineNull | None) -> ResidualTest:
     squares = np.square(terms @ found.totals[..., None]).sum(axis=(1, 2)) / inflation
     cov, rank = terms @ found.cov @ terms.swapaxes(1, 2), 1 * of_level + has_slope
     usual = rank * totals.variance * weight_effect(drawn, totals.expected / totals.n)
-    test = rao_scott_columns(squares, cov, rank, drawn.df, usual)
+    implied = np.einsum("sab,sbc,sac->s", terms, _implied_moments(stack), terms)
+    least = np.maximum(LEAST_OF_USUAL * usual, implied)
+    test = rao_scott_columns(squares, cov, rank, drawn.df, least)
     information = totals.variance * test["df"] / test.pop("trace")
     return ResidualTest(FTest(**test), information, totals, drawn)
+
+
+@once
+def _implied_moments(stack: Stack) -> Cube:
+    def powers(rows: Rows) -> Influence:
+        x = logit(np.where(rows[2] % 1 > 0, rows[2], 0.5))
+        return NO_UNITS, np.stack([np.ones(x.size), x, x * x], axis=1)
+
+    return implied_variance(stack, powers, 3)[:, [[0, 1], [1, 2]]]
 
 
 @once

@@ -11,7 +11,14 @@ from fastgof._kernels.influence import residuals, slots_of, sum_variances
 from fastgof._kernels.jit import Cube, Floats, Ints, Matrix
 from fastgof._kernels.rules import WEIGHTED
 from fastgof._kernels.variance import Influence
-from fastgof._measures.design import FTest, rao_scott_columns, too_few_clusters, weight_effect
+from fastgof._measures.design import (
+    LEAST_OF_USUAL,
+    FTest,
+    implied_variance,
+    rao_scott_columns,
+    too_few_clusters,
+    weight_effect,
+)
 from fastgof._measures.measure import Columns, Effect, Reason
 from fastgof._measures.origin import fitted_terms
 from fastgof._measures.reasons import CLASSES, one_class
@@ -94,8 +101,13 @@ def design_hl(stack: Stack, count: int, rule: int, sample: str | None) -> Design
     ]
     cov, formed = terms @ cov @ terms.swapaxes(1, 2), np.count_nonzero(sizes, axis=1)
     squares = np.square((observed - expected) * scales).sum(axis=1)
-    usual = np.nanmean(weight_effect(drawn, (expected / sizes).T), axis=0) * (formed - fitted)
-    test = rao_scott_columns(squares, cov, formed - (fitted > 0), drawn.df, usual)
+    usual = np.nansum(weight_effect(drawn, (expected / sizes).T), axis=0)
+    implied = implied_variance(
+        stack, lambda rows: (slots_of(rows, tables), np.ones((rows[0].size, 1))), count
+    )
+    implied = np.einsum("sgj,sj,sg->s", members, implied, scales**2)
+    least = np.maximum(LEAST_OF_USUAL * usual, implied) * (formed - fitted) / formed
+    test = rao_scott_columns(squares, cov, formed - (fitted > 0), drawn.df, least)
     information = spreads.sum(axis=1) * test["df"] / test.pop("trace")
     sd = np.sqrt(cov.diagonal(axis1=1, axis2=2).clip(0) * spreads)
     return DesignHl(FTest(**test), formed, fitted, information, groups.variance, sd, drawn)
