@@ -27,7 +27,10 @@ def as_model(
 
     The model keeps its own probabilities, event and covariance. If it is not at the maximum of
     these rows' likelihood, as when it is penalised or the rows are held out, `penalty` says why,
-    and what assumes maximum likelihood refuses it.
+    and what assumes maximum likelihood refuses it. Otherwise such tests first converge tightly.
+
+    scikit-learn keeps no data. Rows count as its own if their deviance is within 1 of its least,
+    and they either meet the solver's `tol` or are nearer than other rows come once in 1,000 times.
 
     Parameters
     ----------
