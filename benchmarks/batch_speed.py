@@ -143,7 +143,10 @@ def fitted_segments():
     frame = frame.assign(y=y.astype(int), segment=rng.permutation(len(frame)) // 400)
     formula = "y ~ " + " + ".join(names)
     ours, table = best_of(5, lambda: fg.assess_batch(frame, formula=formula, by="segment"))
-    print(f"assess_batch {ours:.3f} s")
+    plain, _ = best_of(
+        5, lambda: fg.assess_batch(frame, formula=formula, by="segment", method="chi2")
+    )
+    print(f"assess_batch {ours:.3f} s; with no simulated p-values {plain:.3f} s")
     for name, model_of in {
         "formula": lambda rows: smf.logit(formula, rows),
         "arrays": lambda rows: sm.Logit(rows["y"].values, sm.add_constant(rows[names].values)),
@@ -154,7 +157,9 @@ def fitted_segments():
 
         theirs, coef = best_of(1, loop)
         np.testing.assert_allclose(table.filter(like="coef_"), coef, rtol=1e-6)
-        print(f"statsmodels from {name} {theirs:.2f} s: {theirs / ours:.0f} times as fast")
+        print(
+            f"statsmodels from {name} {theirs:.2f} s: {theirs / ours:.0f}x; {theirs / plain:.0f}x"
+        )
 
 
 def make_model(path, millions):

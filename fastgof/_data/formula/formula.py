@@ -222,9 +222,15 @@ class Formula:
             if not factor.is_offset
         }
         large = {f.name: values[f] for f in large_factors(self.terms, self.levels, values)}
+        # formulaic need not copy plain numbers that nothing multiplies: one row gives their names.
+        as_is = {name: column for name, column in by_name.items() if name not in large}
+        if any(term[1:] for term in self.terms) or not all(map(_is_plain, as_is.values())):
+            as_is = {}
+        size = 1 if len(as_is) + len(large) == len(by_name) else rows
+        by_name |= {name: column[:size] for name, column in as_is.items()}
         with _explained(f"cannot use the formula {self.text!r:.200}"):
-            matrix = encode(self.terms, by_name | {name: stand_in(rows) for name in large}, rows)
-            columns = {name: column.to_numpy() for name, column in matrix.items()}
+            matrix = encode(self.terms, by_name | {name: stand_in(size) for name in large}, size)
+            columns = {name: as_is.get(name, column).to_numpy() for name, column in matrix.items()}
             columns, layout = with_codes(columns, layout_in(matrix.model_spec), large)
             if len(set(names_of(columns))) < sum(len(term.columns) for term in layout):
                 raise ValueError("two of its coefficients would have one name; rename a column")
@@ -263,6 +269,10 @@ def _is_categorical(values: Any) -> bool:
     if told is not None:
         return bool(told.kind.value == "categorical")
     return getattr(values, "ndim", 0) == 1 and has_labels(values)
+
+
+def _is_plain(values: Any) -> bool:
+    return type(values).__name__ == "Series" and values.dtype == np.float64
 
 
 def _as_numbers(name: str, values: Any) -> Any:
