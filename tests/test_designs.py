@@ -280,6 +280,17 @@ def test_downsampling_keeps_the_size_and_some_power():
         assert least <= (table.pvalue < 0.05).mean() <= most
 
 
+def test_the_size_holds_where_the_heavy_rows_are_few():
+    """Twenty events and twenty non-events, which are one in a hundred, in each of 1,000 samples."""
+    rng, risks = np.random.default_rng(2), expit(stats.norm.ppf(np.arange(1, 5000) / 5000) - 5)
+    chances = np.r_[(1 - risks) / 100, risks]
+    y, at = np.divmod(rng.choice(chances.size, 40_000, p=chances / chances.sum()), risks.size)
+    frame = {"y": y, "p": risks[at], "w": 100 - 99 * y, "s": np.arange(y.size) % 1000}
+    table = fg.assess_batch(frame, outcome="y", scores="p", by="s", sampling_weights="w")
+    assert table.pvalue.count() > 990
+    assert (table[["pvalue", "hl_pvalue"]] < 0.05).mean().max() < 0.065
+
+
 def test_the_logarithm_of_a_tiny_f_tail():
     with np.errstate(all="ignore"):
         _, logs = f_tail(np.array([1e4, 3e3]), 2.0, np.array([2000.0, 1e7]))

@@ -37,6 +37,16 @@ def hosmer_lemeshow(case):
     return call
 
 
+def sampled_hl(case):
+    """Unweighted, so there is no answer to compare."""
+    unweighted = hosmer_lemeshow(case)
+
+    def call():
+        unweighted()
+
+    return call
+
+
 def auc(case):
     y, p = _plain(case)
 

@@ -97,6 +97,9 @@ class LargeStack(Stack):
         return merged(run(kernel, runs, self.sample.threads), record, then)
 
     def blocks(self) -> SortedRows:
+        if self.places and not self.ordered:  # ties leave some of its blocks empty
+            placed, filled = self.places.blocks, self.places.blocks.trials > 0
+            self.ordered = placed if filled.all() else Blocks(*(line[filled] for line in placed))
         self.ordered = self.ordered or order(self.sample)
         return self.ordered.within(slice(0, self.ordered.scores.size))
 

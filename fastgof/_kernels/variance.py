@@ -8,19 +8,24 @@ from fastgof._kernels.stacks import Rows, sample_of, store
 # Slots or none, and a line of values for each row. A row's first value belongs to the estimate in
 # its slot, which spares the zeros of all the other groups. The rest belong to the last estimates.
 Influence = tuple[Ints, Matrix]
+_BLOCK = 256
 
 
 @kernel
 def add_totals(influence: Influence, weights: Floats, units: Ints, totals: OutMatrix) -> None:
     """Add each row's weighted values to the line of its unit."""
     slots, values = influence
-    shift = totals.shape[1] - values.shape[1]
-    for i in range(values.shape[0]):
-        unit = np.uint64(units[i] if units.size else 0)
-        weight = weights[i] if weights.size else 1.0
-        totals[unit, np.uint64(slots[i] if slots.size else 0)] += weight * values[i, 0]
-        for a in range(1, values.shape[1]):
-            totals[unit, np.uint64(shift + a)] += weight * values[i, np.uint64(a)]
+    count, width = values.shape
+    shift = totals.shape[1] - width
+    for start in range(0, count, _BLOCK):
+        # A value at a time: short loops let the processor wait for many clusters' lines at once.
+        for a in range(width):
+            column, has_slots = shift + a if a else 0, a == 0 and slots.size > 0
+            for row in range(start, min(start + _BLOCK, count)):
+                i = np.uint64(row)
+                unit = np.uint64(units[i] if units.size else 0)
+                value = values[i, np.uint64(a)] * (weights[i] if weights.size else 1.0)
+                totals[unit, np.uint64(slots[i] if has_slots else column)] += value
 
 
 @kernel
