@@ -179,7 +179,7 @@ def _styles(
             hue, pattern = len(styles), 0  # colours are free to tell the lines apart
         lap, hue = divmod(hue, len(_COLOURS))
         style = {"color": _COLOURS[hue], "linestyle": _DASHES[(lap + pattern) % len(_DASHES)]}
-        marker = _MARKERS[(pattern if dashed and has_hues else hue) % len(_MARKERS)]
+        marker = _MARKERS[(pattern if dashed and has_hues else hue + lap) % len(_MARKERS)]
         styles[row["_line"]] = style | _POINTS | {"marker": marker, "label": _name(row, named)}
     return styles
 
