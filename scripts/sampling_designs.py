@@ -177,7 +177,7 @@ def study(part, design, replications):
     return line
 
 
-def main(replications="10000", named=""):
+def main(replications="3000", named=""):
     for part, share in ((validation, 1), (development, 1), (power, 10)):
         chosen = {name: design for name, design in DESIGNS.items() if named in name}
         lines = {name: study(part, d, int(replications) // share) for name, d in chosen.items()}
