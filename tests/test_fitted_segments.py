@@ -138,3 +138,14 @@ def test_the_command_line_fits_by_segment(tmp_path, capsys):
     assert not main(["assess", str(path), *arguments])
     (tmp_path / "out.csv").write_text(capsys.readouterr().out)
     assert_rows_are_fits(pd.read_csv(tmp_path / "out.csv"), data, link="probit")
+
+
+def test_a_measure_that_outgrows_the_memory_limit_loses_no_other():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=60_000)
+    rows = {"y": rng.logistic(size=x.size) < x, "x": x}
+    table = fg.assess_batch(
+        rows, formula="y ~ x", measures=["auc", "osius_rojek_test"], memory_limit="1MB"
+    )
+    assert table["status"][0].endswith("too large for the memory limit")
+    assert table["auc"][0] == pytest.approx(fg.auc(rows["y"], x))
