@@ -10,7 +10,7 @@ python -m benchmarks.batch_speed exact FOLDER/huge.parquet
 python -m benchmarks.batch_speed command glow500.csv
 python -m benchmarks.batch_speed fitted_segments
 python -m benchmarks.batch_speed make_model FOLDER/model.parquet [--millions 100]
-python -m benchmarks.batch_speed model FOLDER/model.parquet [--memory-limit 1GB]
+python -m benchmarks.batch_speed model FOLDER/model.parquet [--memory-limit 500MB]
 """
 
 import argparse
@@ -207,7 +207,7 @@ if __name__ == "__main__":
     parser.add_argument("path", type=Path, nargs="?")
     parser.add_argument("--huge", action="store_true")
     parser.add_argument("--millions", type=int, default=100)
-    parser.add_argument("--memory-limit", default="1GB")
+    parser.add_argument("--memory-limit", default="500MB")
     args = parser.parse_args()
     job = jobs[args.job]
     job(**{name: getattr(args, name) for name in inspect.signature(job).parameters})
