@@ -1,4 +1,4 @@
-"""How often the smooth curve's 95% band misses the true rate, as tabled in docs/reliability.md.
+"""How often the smooth curve's 95% band misses the true rate, as given in docs/reliability.md.
 
 python scripts/band_coverage.py [replications]
 """

@@ -1,4 +1,4 @@
-"""Size and power of the tests of several classes, as tabled in docs/reliability.md.
+"""Size and power of the tests of several classes, as summed up in docs/reliability.md.
 
 python scripts/several_classes.py
 """

@@ -4,7 +4,7 @@
 
 Data come from a right model: logit P = a + slope * x, with x standard normal, `a` set by the event
 rate, and a second, useless covariate. Each cell of n, event rate and slope is assessed as
-development data (fitted) and as validation data (true probabilities). Prints the table in
+development data (fitted) and as validation data (true probabilities). Prints the table behind
 docs/reliability.md, and fails if any default errs too often, beyond Monte Carlo error.
 """
 

@@ -2,7 +2,7 @@
 
     python -m scripts.small_samples [--replications 4000]
 
-Prints the two tables in docs/reliability.md. Each default stands beside its textbook form.
+Prints the two tables behind docs/reliability.md. Each default stands beside its textbook form.
 """
 
 import argparse

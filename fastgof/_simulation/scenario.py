@@ -33,8 +33,8 @@ class Scenario:
           ``bernoulli(p)``, ``chisquare(df)``, ``gamma(shape, scale)``, ``exponential(scale)``, or
           arithmetic on these and on earlier covariates; ``categorical(0.2, 0.8)`` or
           ``categorical(low=0.2, high=0.8)``; under a key such as ``"x, z"``,
-          ``correlated_normal(correlation, mean, sd)``;
-        - a SciPy distribution, or a ``function(rng, n)``;
+          ``correlated_normal(correlation, mean, sd)``, with one correlation or a matrix;
+        - a SciPy distribution, or a ``function(rng, n)``, which is slower;
         - a column of your own rows. A data frame or a matrix gives several.
     truth : str
         The true linear predictor, such as ``"-1 + 0.8*x + 0.5*(g == 'high')"``. It is parsed, and
@@ -47,15 +47,17 @@ class Scenario:
         The random numbers do not depend on their values.
     link : str
         The true link: "logit", "probit", "cloglog", "loglog", or ``"stukel(upper, lower)"`` with
-        the shapes of the two tails.
+        the shapes of the two tails: a positive one shortens its tail, a negative one lengthens it.
     model_link : {"logit", "probit", "cloglog", "loglog"}
         The working model's link.
     event_rate : float, optional
-        Add to `truth` the constant that gives this share of events.
+        Add to `truth` the constant that gives this share of events. It is found on a million rows,
+        and reported as `intercept_shift`.
     sample : {"development", "validation"}
         Test on the rows that the model was fitted to, or on fresh ones.
     coefficients : dict or sequence, optional
         For validation: the model's fixed coefficients. Otherwise each replicate estimates them.
+        Name them, or follow `terms`, whose order can differ from `fit`'s where factors are crossed.
     development_n : int, optional
         For validation: the size of the sample that they are estimated from. By default, n.
     resample : bool
@@ -127,9 +129,18 @@ class Scenario:
     def named(cls, name: str, /, **changes: Any) -> "Scenario":
         """A scenario of the Hosmer-Lemeshow literature, with any settings changed.
 
-        The model is right in "null", "null_wide", "null_normal", "null_skewed" and "null_three".
-        It omits a term in "slight_quadratic", "strong_quadratic", "slight_interaction" and
-        "strong_interaction".
+        Each working model has main effects only. Unless stated, x is uniform on (-3, 3), and d is 0
+        or 1 with equal chance. The true log-odds are:
+
+        - "null": 0.8x
+        - "null_wide": 0.8x, with x uniform on (-6, 6)
+        - "null_normal": 0.8x, with x normal, sd 1.5
+        - "null_skewed": -4.9 + 0.65x, with x chi-square on 4 df
+        - "null_three": -1.3 + (0.8 x1 + 0.8 x2 + 0.65 x3)/3, with those three covariates
+        - "slight_quadratic": -1.138 + 1.257x + 0.035x^2
+        - "strong_quadratic": -3.232 + 0.558x + 0.5x^2
+        - "slight_interaction": -1.792 + 0.135x + 0.270d + 0.090xd
+        - "strong_interaction": -1.792 + 0.135x + 1.791d + 0.597xd
 
         Examples
         --------

@@ -59,13 +59,16 @@ def simulate(
         in place of a list labels its values.
     groups, rule : optional
         As in `hosmer_lemeshow`, or lists. They apply to each test that has such an option.
+        Paul's rule may here go past the limit on groups.
     tests : str or function, or a list or dict of them
         "hosmer_lemeshow" is the textbook chi-square test, and "hosmer_lemeshow_auto" the library's
         default method. Any other test goes by its function's name, such as "stukel_test", with any
         options: "stukel_test(method='lr')". With "_textbook" after its name, a test gives its
         asymptotic p-value where it would decline. A function of your own takes a model, ``(y, p)``,
         or a `Replicate` if it names its argument ``replicate``. It returns a p-value, or an object
-        with one as ``pvalue``; a ValueError from it counts as a failed replicate.
+        with one as ``pvalue``; a ValueError from it counts as a failed replicate. It is also given
+        any of `groups`, `rule`, `sample`, `rng`, `sampling_weights` and `cluster` that it names.
+        A dict's keys label the tests.
     measures : str or function, or a list or dict of them
         Estimates for `Study.estimates` to sum up, such as "auc", "slope", "oe_ratio" or "misfit". A
         function of your own returns a number, or an object or dict with a ``value`` and any of

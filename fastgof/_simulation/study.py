@@ -130,7 +130,9 @@ class Study(Reportable):
         """The same study, with ``adjusted_rate`` and its error ``adjusted_se`` in its table.
 
         Each test is given the cutoff at which it rejects just alpha of the null cell that is like
-        this one in all else, so that a test gains no power by rejecting too often.
+        this one in all else, so that a test gains no power by rejecting too often. The cutoff comes
+        from a histogram of p-values, in steps of 6% near 0.05. ``adjusted_se`` allows for its
+        error, and errs high where cells share random numbers.
 
         Parameters
         ----------
