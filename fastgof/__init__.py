@@ -17,9 +17,11 @@ else:
     def __getattr__(name: str) -> object:
         if name == "plot":
             return _import_module("fastgof.plot")
+        if name == "assess_batch":
+            return _import_module("fastgof._batch.assess_batch").assess_batch
         if name == "__all__" or not name.startswith("_"):
-            api = _import_module("fastgof._api")
-            globals().update({key: getattr(api, key) for key in [*api.__all__, "__all__"]})
+            api = vars(_import_module("fastgof._api"))
+            globals().update({key: api[key] for key in api.keys() & {*api["__all__"], "__all__"}})
         if name not in globals():
             raise AttributeError(f"module 'fastgof' has no attribute {name!r}")
         return globals()[name]

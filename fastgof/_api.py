@@ -1,6 +1,7 @@
 """The public names."""
 
-from fastgof._batch.assess_batch import assess_batch
+from typing import TYPE_CHECKING
+
 from fastgof._measures.archer_lemeshow import archer_lemeshow_test
 from fastgof._measures.auc import auc, auc_label
 from fastgof._measures.auc_interval import auc_interval
@@ -50,6 +51,9 @@ from fastgof._simulation.sample_size import sample_size
 from fastgof._simulation.scenario import Scenario
 from fastgof._simulation.simulate import simulate
 from fastgof._simulation.study import Study
+
+if TYPE_CHECKING:  # it loads apart, as it needs pandas and Arrow
+    from fastgof._batch.assess_batch import assess_batch
 
 __all__ = [
     "Assessment",

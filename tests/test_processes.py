@@ -68,7 +68,7 @@ def test_after_compile_nothing_is_left_to_compile():
     done = subprocess.run(command, cwd=SOURCE.parent, capture_output=True, text=True, check=True)
     assert done.stdout.endswith("kernels are ready.\n")
     code = """
-        import fastgof._api
+        import fastgof._api, fastgof._batch.assess_batch
         from fastgof._kernels.jit import KERNELS
         for kernel in KERNELS:
             kernel.compile()
