@@ -128,6 +128,18 @@ def test_version_1_gains_pairs_and_cutoffs_only_from_kept_statistics(keep, path)
                 ask(resumed)
 
 
+@pytest.mark.parametrize("test", ["generalized_hl_test", "calibration_belt"])
+def test_cells_of_a_corrected_test_are_redone(test, path):
+    study = {"n": 200, "replications": 50, "rng": 1, "tests": test, "checkpoint": path}
+    right, header = fg.simulate("null", **study), header_of(path)
+    del header["rules"]
+    header["cells"][0]["rejections"] = [[25]]
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("study.json", json.dumps(header))
+    with pytest.warns(UserWarning, match="is run again"):
+        assert_same(fg.simulate("null", **study), right)
+
+
 def test_only_cells_that_a_mended_rule_changes_are_redone(path):
     scenarios = ["null", fg.Scenario.named("null", model="0 + x", name="through zero")]
     study = {"n": 200, "replications": 300, "rng": 1}

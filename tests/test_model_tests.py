@@ -195,3 +195,8 @@ def test_only_fitted_coefficients_cost_degrees_of_freedom():
 def test_rounding_noise_makes_no_new_patterns():
     y, p = samples.scored("few values", 900)
     assert fg.pearson_test(y, p * (1 + np.arange(900) % 3 * 2e-16)).df == 7
+
+
+def test_rounding_never_adds_a_degree_of_freedom_to_the_generalised_test():
+    cohorts = (samples.cohort(1000, 2, seed) for seed in range(40))
+    assert {fg.generalized_hl_test(fg.fit(y, X)).df for y, X in cohorts} == {9}

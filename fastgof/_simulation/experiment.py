@@ -27,6 +27,7 @@ from fastgof._kernels.replicates import (
 )
 from fastgof._kernels.threads import chunks
 from fastgof._measures.belt import Belt
+from fastgof._measures.grouped_tests import GeneralizedHl
 from fastgof._measures.measure import Measure, finish_all, sums_of
 from fastgof._measures.scored import as_scored
 from fastgof._model.fits import Fits, Rank
@@ -61,14 +62,16 @@ class Experiment:
 
     @property
     def was_mended(self) -> bool:
-        """Whether 0.1.0 gave other results: it took one coefficient for a whole fitted line."""
-        return (
-            len(self.population.terms) == 1
-            and not self.population.is_validation
-            and any(
-                isinstance(test.measure, Belt) or getattr(test.measure, "method", "") == "chi2"
-                for test in self.procedures
-            )
+        """Whether 0.1.0 gave other results.
+
+        It took one coefficient for a whole fitted line, let rounding add a degree of freedom to the
+        generalised test, and had no small-sample correction in the belt.
+        """
+        has_one_term = len(self.population.terms) == 1 and not self.population.is_validation
+        return any(
+            isinstance(test.measure, Belt | GeneralizedHl)
+            or (has_one_term and getattr(test.measure, "method", "") == "chi2")
+            for test in self.procedures
         )
 
     def guess_seconds(self) -> float:

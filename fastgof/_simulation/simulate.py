@@ -147,7 +147,7 @@ def _clear_mended(experiments: list[Experiment], labels: list[Any], tallies: lis
             tallies[at] = Tally.empty(experiment.layout)
             warnings.warn(
                 f"checkpoint: {cell['scenario']!r} at n = {experiment.n:,} is run again, as "
-                "fastgof 0.1.0 gave a one-coefficient model the wrong degrees of freedom",
+                "one of its tests has been corrected since fastgof 0.1.0; see CHANGELOG.md",
                 stacklevel=3,
             )
 
