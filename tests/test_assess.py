@@ -106,3 +106,4 @@ def test_reversed_and_vanishing_scores():
     assert "p <= " in reversed_
     for tiny in (p * 1e-45, np.arange(1, 101) * 5e-324):
         assert "There is evidence of poor" in fg.assess(y, tiny, frequencies=[300] * 100).conclusion
+        assert 0.4 < fg.calibration(y, tiny, frequencies=[300] * 100).ici < 0.6

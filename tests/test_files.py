@@ -322,7 +322,7 @@ def test_value_labels(tmp_path, suffix):
         table = assess(path, by="g", event=event)
         assert (table["g"].tolist(), table["auc"].tolist()) == (shown, [1] * 6)
         source = FileSource(path, FileOptions(), 1)
-        assert read_scored(source, "died", "score", event=event).sample.y.tolist() == [0, 1] * 6
+        assert read_scored(source, "died", "score", event=event).rows.y.tolist() == [0, 1] * 6
 
 
 @pytest.mark.parametrize(

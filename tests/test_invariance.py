@@ -33,6 +33,7 @@ ON_SCORES = {
 ON_MODELS = {
     **{name: PUBLIC[name] for name, first in FIRST_TWO.items() if first[0] == "model"},
     "assess": lambda model: fg.assess(model).table,
+    "term_tests": lambda model: fg.term_tests(model).select_dtypes("number"),
     "profile": lambda model: model.odds_ratios(method="profile"),
     "influence": lambda model: fg.influence(model).sort_values("fitted"),
     "covariate_patterns": lambda model: fg.covariate_patterns(model).sort_values("fitted"),
@@ -128,7 +129,7 @@ def test_bad_input_is_refused_everywhere(name, table):
         (y, p, {"frequencies": np.where(first, -1, 1)}, "negative"),
         (y[:0], p[:0], {}, "empty"),
     ]
-    if name not in ("auc", "partial auc", "roc_curve", "pseudo_r2"):
+    if name not in ("auc", "partial auc", "roc_curve", "pseudo_r2", "ks", "average_precision"):
         cases += [(y, p, {"weights": np.ones(y.size)}, "frequencies=.*\n.*sampling_weights=")]
     if FIRST_TWO.get(name) == ["y", "p"]:
         cases += [

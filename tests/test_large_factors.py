@@ -1,6 +1,7 @@
 """A factor that stays codes gives what its columns of 0 and 1 would."""
 
 import pickle
+import re
 import tracemalloc
 
 import numpy as np
@@ -68,7 +69,13 @@ def test_codes_give_what_columns_give(formula, options, monkeypatch):
 def test_what_takes_a_model_agrees(monkeypatch):
     data = table().assign(x=lambda rows: rows.x > 50)
     coded, dense = both("y ~ x + C(site)", data, monkeypatch)
-    assert str(fg.assess(pickle.loads(pickle.dumps(coded)))) == str(fg.assess(dense))
+    ours, theirs = fg.assess(pickle.loads(pickle.dumps(coded))), fg.assess(dense)
+    # Codes are too costly to resample, so their AUC is corrected by leaving subjects out.
+    assert ours.auc_corrected.value == pytest.approx(theirs.auc_corrected.value, abs=0.002)
+    for mine, other in zip(*(str(report).split("\n\n") for report in (ours, theirs)), strict=True):
+        assert re.sub(r".*corrected(?s:.*?)\)", "", mine) == re.sub(
+            r".*corrected(?s:.*?)\)", "", other
+        )
     for call in [
         lambda model: model.odds_ratios(),
         lambda model: model.contrast({"site": [3, 0]}, {"site": 9}),

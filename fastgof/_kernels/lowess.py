@@ -93,6 +93,12 @@ def _condense(run: Lines, scratch: OutMatrix, nodes: OutMatrix, first: int) -> N
 
 
 @inline
+def _over(width: float) -> float:
+    """1 / width, kept finite for scores as close as floats can be."""
+    return 1 / (width if width > 1e-300 else 1e-300)
+
+
+@inline
 def _tricube(distance: float, reach: float, scale: float) -> float:
     u = distance * scale
     base = 1 - u * u * u
@@ -106,7 +112,7 @@ def nearness(offsets: Matrix, reaches: Floats) -> Matrix:
     weights = np.empty(offsets.shape)
     for a in range(reaches.size):
         for i in range(offsets.shape[1]):
-            weights[a, i] = _tricube(abs(offsets[a, i]), reaches[a], 1 / reaches[a])
+            weights[a, i] = _tricube(abs(offsets[a, i]), reaches[a], _over(reaches[a]))
     return weights
 
 
@@ -114,7 +120,7 @@ def nearness(offsets: Matrix, reaches: Floats) -> Matrix:
 def _add_weighted(points: Lines, anchor: float, reach: float, sums: OutFloats) -> None:
     p, events, trials = points
     w0, w1, w2, y0, y1 = 0.0, 0.0, 0.0, 0.0, 0.0
-    scale = 1 / reach
+    scale = _over(reach)
     for i in range(p.size):
         x = p[i] - anchor
         weight = _tricube(abs(x), reach, scale)
@@ -180,7 +186,7 @@ def layout(p: Floats, trials: Floats) -> tuple[Floats, Floats]:
 def _slope(anchors: Floats, heights: Floats, a: int) -> float:
     if a + 1 == anchors.size:
         return 0.0
-    return float((heights[a + 1] - heights[a]) / (anchors[a + 1] - anchors[a]))
+    return float((heights[a + 1] - heights[a]) * _over(anchors[a + 1] - anchors[a]))
 
 
 @kernel(reorder=True)

@@ -20,6 +20,7 @@ from fastgof._measures.optimism import corrected_auc, could_show
 from fastgof._measures.origin import fitted_terms
 from fastgof._measures.pattern_sums import pattern_sums, patterns_of, surely_sparse
 from fastgof._measures.pattern_tests import SATURATED, Pearson, deviance_test, pattern_result
+from fastgof._measures.recalibration import Unreliability
 from fastgof._measures.roc import thin_roc
 from fastgof._measures.scored import DataOptions, Scored, as_scored, check_options
 from fastgof._measures.verdict import Verdict
@@ -216,8 +217,8 @@ def _test_fit(
         options = options | {"rule": "fixed"}
     findings.measure("hosmer_lemeshow", lambda: hosmer_lemeshow(scored, **options), no_groups)
     if line_test == "unreliability":
-        line = findings.found["calibration"].unreliability
-        findings.found[line_test] = replace(line, name="Calibration-line test")
+        found = scored.find(Unreliability(sample=sample)).test_fields()
+        findings.found[line_test] = HypothesisTest(name="Calibration-line test", **found)
     elif line_test == "binomial":
         found = scored.find(OeTest()).test_fields()
         findings.found[line_test] = HypothesisTest(
