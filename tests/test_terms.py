@@ -66,9 +66,7 @@ def test_coding_changes_nothing(method):
 
 
 def test_a_robust_covariance_gets_wald_tests():
-    theirs = smf.logit("y ~ x * g", DATA).fit(
-        disp=0, cov_type="cluster", cov_kwds={"groups": np.arange(600) // 10}
-    )
+    theirs = smf.logit("y ~ x * g", DATA).fit(disp=0, cov_type="HAC", cov_kwds={"maxlags": 2})
 
     def wald(wanted):
         rows = np.eye(6)[[wanted(name) for name in theirs.params.index]]

@@ -37,6 +37,9 @@ class Blocks(NamedTuple):
     def joined(cls, runs: Iterable[Any]) -> "Blocks":
         return cls(*map(np.concatenate, zip(*runs, strict=True)))
 
+    def part(self, part: slice) -> tuple[Floats, Floats, Floats]:
+        return self.scores[part], self.events[part], self.trials[part]
+
     def within(self, part: slice) -> SortedRows:
         """A run of the blocks as a stack of one."""
         return *self, span(part)

@@ -20,8 +20,7 @@ def curve_of(blocks: Blocks, threads: int | None) -> tuple[Floats, Floats]:
     anchors, reaches = lowess.layout(blocks.scores, blocks.trials)
 
     def sums_of(part: slice) -> Matrix:
-        scores, events, trials = (line[part] for line in blocks)
-        return lowess.local_sums((scores, events, trials), anchors, reaches)
+        return lowess.local_sums(blocks.part(part), anchors, reaches)
 
     sums = add_up(sums_of, blocks.scores.size, threads)
     return anchors, lowess.heights_of(sums, anchors[-1] - anchors[0])

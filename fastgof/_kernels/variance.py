@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastgof._kernels.instructions import prefetch
 from fastgof._kernels.jit import Floats, Ints, Matrix, OutCube, OutInts, OutMatrix, kernel
 from fastgof._kernels.stacks import Rows, sample_of, store
 
@@ -18,7 +19,10 @@ def add_totals(influence: Influence, weights: Floats, units: Ints, totals: OutMa
     count, width = values.shape
     shift = totals.shape[1] - width
     for start in range(0, count, _BLOCK):
-        # A value at a time: short loops let the processor wait for many clusters' lines at once.
+        for row in range(start, min(start + _BLOCK, units.size)):  # clusters' lines lie far apart
+            first = slots[row] if slots.size else 0
+            prefetch(totals, units[row] * totals.shape[1] + first)
+            prefetch(totals, (units[row] + 1) * totals.shape[1] - 1)
         for a in range(width):
             column, has_slots = shift + a if a else 0, a == 0 and slots.size > 0
             for row in range(start, min(start + _BLOCK, count)):

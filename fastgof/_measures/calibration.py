@@ -14,6 +14,7 @@ from fastgof._kernels.jit import Floats
 from fastgof._kernels.losses import total_losses
 from fastgof._kernels.lowess import distances
 from fastgof._kernels.rules import R
+from fastgof._kernels.threads import add_up, chunks, run
 from fastgof._measures.band import outline_of, risk_edges, with_band
 from fastgof._measures.curves import Curve, isotonic_pools, rate_limits, smooth_curve
 from fastgof._measures.design import t_reach, weight_effect
@@ -224,8 +225,11 @@ def _curves(scored: Scored) -> Curves:
     if scored.stack.sampling and (scale := drawn_in(scored.stack).to_subjects.item()) != 1:
         counted = Blocks(blocks.scores, blocks.events * scale, blocks.trials * scale)
     pools, smooth = isotonic_pools(blocks, threads), smooth_curve(counted, threads)
-    outline, losses = outline_of(blocks, smooth), total_losses(*blocks)
-    return Curves(pools, smooth, outline, losses, _distances(counted, smooth, threads))
+    squares, loss = add_up(
+        lambda part: np.array(total_losses(*blocks.part(part))), blocks.scores.size, threads
+    )
+    errors = _distances(counted, smooth, threads)
+    return Curves(pools, smooth, outline_of(blocks, smooth), (squares, loss), errors)
 
 
 def _parts(own: float, recalibrated: float, constant: float) -> dict[str, float]:
@@ -238,15 +242,15 @@ def _parts(own: float, recalibrated: float, constant: float) -> dict[str, float]
 
 def _distances(blocks: Blocks, smooth: Curve, threads: int | None) -> dict[str, Any]:
     errors, no_events = np.empty(blocks.scores.size), np.zeros(blocks.scores.size, np.uint8)
-    total = distances(blocks[:], smooth.predicted, smooth.observed, errors)
-    rows = CheckedRows.of_rows(no_events, blocks.trials, errors, threads)
-    tenths, ici = deciles(rows), total / float(blocks.trials.sum())
-    return {
-        "ici": ici,
-        "e50": float(tenths[4]),
-        "e90": float(tenths[8]),
-        "emax": float(errors.max()),
-    }
+
+    def measure(part: slice) -> tuple[float, float, float]:
+        total = distances(blocks.part(part), smooth.predicted, smooth.observed, errors[part])
+        return total, blocks.trials[part].sum(), errors[part].max()
+
+    totals, sizes, largest = np.transpose(run(measure, chunks(errors.size), threads))
+    tenths = deciles(CheckedRows.of_rows(no_events, blocks.trials, errors, threads))
+    found = totals.sum() / sizes.sum(), tenths[4], tenths[8], largest.max()
+    return dict(zip(("ici", "e50", "e90", "emax"), map(float, found), strict=True))
 
 
 def _design_tenths(scored: Scored, level: float) -> Curve:

@@ -53,7 +53,7 @@ def isotonic_pools(blocks: Blocks, threads: int | None) -> Blocks:
     """The best non-decreasing event rates: each pool's highest score, events and trials."""
 
     def pool(part: slice) -> list[Floats]:
-        return [line.copy() for line in isotonic(*(line[part] for line in blocks))]
+        return [line.copy() for line in isotonic(*blocks.part(part))]
 
     pieces = run(pool, chunks(blocks.scores.size), threads)
     return Blocks(*isotonic(*Blocks.joined(pieces)))

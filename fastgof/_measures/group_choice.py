@@ -67,7 +67,8 @@ class Grouped(Measure):
         object.__setattr__(self, "groups", check_groups(self.groups, most=most))
 
     def groups_of(self, stack: Stack) -> Groups:
-        return stack.groups(self.groups, self.rules.index(self.rule), self.most_groups)
+        limit = [self.most_groups] * (self.groups == "paul")  # others can share a plain count's
+        return stack.groups(self.groups, self.rules.index(self.rule), *limit)
 
 
 PAST_PAULS_RULE = Reason(
