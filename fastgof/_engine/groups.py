@@ -96,6 +96,11 @@ def group_shards(
             histogram.opened[:] = 1
 
 
+class _Gathered(NamedTuple):
+    parts: list[Shard]
+    size: int
+
+
 class _Histogram:
     """A bucket that is open stands as its exact blocks, and any other as one block.
 
@@ -155,15 +160,20 @@ class _Histogram:
         """The rows of the open buckets, or None if there are too many distinct ones."""
         room, pick = self.room, self._picker(self._wanted())
 
-        def merge(first: list[Shard] | None, second: list[Shard] | None) -> list[Shard] | None:
+        def start(rows: Shard) -> _Gathered | None:
+            return _Gathered([near := pick(rows)], size_of(near))
+
+        def merge(first: _Gathered | None, second: _Gathered | None) -> _Gathered | None:
             if first is None or second is None:
                 return None
-            if sum(map(size_of, both := first + second)) > room:
-                both = [_pooled(_blocks(join(both), 1))]
-                return both if size_of(both[0]) <= room // 2 else None
-            return both if len(both) < 128 else [join(both)]
+            both, size = first.parts + second.parts, first.size + second.size
+            if size > room:
+                pooled = _pooled(_blocks(join(both), 1))
+                return _Gathered([pooled], size) if (size := size_of(pooled)) <= room // 2 else None
+            return _Gathered(both if len(both) < 128 else [join(both)], size)
 
-        return self.shards.sized(GATHER_ROWS).reduce(lambda rows: [pick(rows)], merge)
+        found = self.shards.sized(GATHER_ROWS).reduce(start, merge)
+        return None if found is None else found.parts
 
     def _zoom_in(self) -> None:
         sizes = (self.cells[:, 0] + self.cells[:, 2]) * self._wanted()

@@ -32,7 +32,7 @@ def auc_of(sample: CheckedRows, hits: int) -> float:
     probe = probe_of(sample.scores, min(8192, 64 + size // 1024))
     if np.count_nonzero(probe[1:] == probe[:-1]) > _MOSTLY * probe.size:
         scores, counts = np.unique(probe, return_counts=True)
-        return _of_tied(sample, scores[counts.argsort()])
+        return _of_tied(sample, scores[counts > 1][counts[counts > 1].argsort()])
     if min(hits, size - hits) <= min(_RARE * size, _MOST_RARE):
         return _of_lopsided(sample, hits)
     return _by_ranges(sample)
@@ -68,17 +68,18 @@ def _of_tied(sample: CheckedRows, common: Floats) -> float:
     places = np.flatnonzero(~np.isnan(table))
     places = places[table[places].argsort()]
 
-    def count(part: slice) -> tuple[Ints, Bytes, Floats]:
+    def count(part: slice) -> tuple[Ints, Ints, Bytes, Floats]:
         (y, _, p), counts = sample.part(part), np.zeros(2 * table.size, np.int64)
         rest = shortcuts.tally(table, y, p, counts)
-        return counts.reshape(-1, 2)[places], y[rest], p[rest]
+        y, p = y.take(rest), p.take(rest)
+        between = np.bincount(2 * slots_among(table[places], p) + y, minlength=4 * places.size + 2)
+        return counts.reshape(-1, 2)[places], between, y, p
 
-    counts, *rest = zip(*run(count, chunks(sample.y.size), sample.threads), strict=True)
+    counts, between, *rest = zip(*run(count, chunks(sample.y.size), sample.threads), strict=True)
     y, p = map(np.concatenate, rest)
     if np.isnan(p).any():
         return math.nan
-    slots = np.bincount(2 * slots_among(table[places], p) + y, minlength=4 * places.size + 2)
-    (others, events), lead = slots.reshape(-1, 2).T.astype(np.float64, "C"), 0.0
+    (others, events), lead = np.sum(between, axis=0).reshape(-1, 2).T.astype(np.float64, "C"), 0.0
     if pairs := events.sum() * others.sum():  # the lead within slots is what their order misses
         whole = _by_ranges(CheckedRows.of_rows(y, NO_FLOATS, p, sample.threads))
         lead = float(round(2 * pairs * (whole - area(events, events + others, 0.0))))
