@@ -9,7 +9,7 @@ from fastgof._engine.stack import SmallStack
 from fastgof._kernels import sparse
 from fastgof._kernels.concordance import area
 from fastgof._kernels.elementary import expit_into, logit_into
-from fastgof._kernels.line import fit_line
+from fastgof._kernels.line import fit_lines
 from fastgof._kernels.logistic import accumulate, add_products
 from fastgof._kernels.newton import CONVERGED, DIVERGING, SINGULAR
 from fastgof._kernels.sort import sort_keys
@@ -81,7 +81,8 @@ def test_compiled_fits(stretch):
     y, X = samples.cohort(700, 1)
     x = X[:, 0] * stretch + 2
     coef, _, loglik = oracles.logistic(y, np.c_[np.ones(700), x])
-    assert_allclose(fit_line(x, y.astype(float), np.ones(700), 2, 1e-16), coef, rtol=1e-7)
+    lines = fit_lines(x, np.c_[y, ~y].astype(float), np.ones(700), 2, 1e-16)
+    assert_allclose(lines, np.c_[coef, -coef], rtol=1e-7)
     status, beta, found, _ = compiled_fit(y, x)
     assert status == CONVERGED
     assert_allclose([*beta, found], [*coef, loglik], rtol=1e-10)

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from fastgof._kernels.elementary import expit, logit
+from fastgof._kernels.elementary import logit
 from fastgof._kernels.jit import Floats, Ints, OutInts, OutMatrix, inline, kernel
-from fastgof._kernels.line import fit_line
+from fastgof._kernels.line import refitted_statistics
 from fastgof._kernels.random import random_bits, uniform
 from fastgof._kernels.rules import pearson_term
 from fastgof._kernels.stacks import Tables, table_of
@@ -86,7 +86,12 @@ def _draw_tables(
     """Add draws and exceedances to `tally`. `groups` ends with how many terms to refit."""
     starts, counts, chances, terms = support
     sizes, log_odds, refit = groups
-    cumulative, events = np.empty(chances.size), np.empty(sizes.size)
+    at_once = 32 if sizes.size < 4096 else 8
+    cumulative, events, totals = (
+        np.empty(chances.size),
+        np.empty((sizes.size, at_once)),
+        np.empty(at_once),
+    )
     slices = 256 if sizes.size < 100 else 32
     guide = np.empty(sizes.size * slices, np.uint32)  # where to start searching for a uniform
     for j in range(sizes.size):
@@ -99,22 +104,22 @@ def _draw_tables(
                 filled += 1
     draws, exceeded = tally[0], tally[1]
     while draws < tally[0] + budget and not _settled(draws, exceeded):
-        total = 0.0
-        for j in range(sizes.size):
-            u = uniform(seed, draws * sizes.size + j)
-            at = np.uint64(guide[np.uint64(j * slices + int(u * slices))])
-            while cumulative[at] < u:
-                at += np.uint64(1)
-            events[j] = counts[at]
-            total += terms[at]
-        if refit:
-            intercept, slope = fit_line(log_odds, events, sizes, refit, 1e-4)
+        for t in range(at_once):
             total = 0.0
             for j in range(sizes.size):
-                refitted = sizes[j] * expit(intercept + slope * log_odds[j])
-                total += pearson_term(sizes[j], events[j], refitted)
-        draws += 1
-        exceeded += total >= statistic * (1 - 1e-9) - 1e-12
+                u = uniform(seed, (draws + t) * sizes.size + j)
+                at = np.uint64(guide[np.uint64(j * slices + int(u * slices))])
+                while cumulative[at] < u:
+                    at += np.uint64(1)
+                events[j, t] = counts[at]
+                total += terms[at]
+            totals[t] = total
+        if refit:
+            refitted_statistics(log_odds, events, sizes, refit, totals)
+        for t in range(at_once):
+            if not _settled(draws, exceeded):
+                draws += 1
+                exceeded += totals[t] >= statistic * (1 - 1e-9) - 1e-12
     tally[0], tally[1] = draws, exceeded
 
 
