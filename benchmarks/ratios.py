@@ -1,4 +1,4 @@
-"""Run the benchmarks and print the ratio tables of docs/performance.md.
+"""Run the benchmarks and print tables of ratios, from which docs/performance.md quotes.
 
     pip install -e ".[bench]"
     python -m benchmarks.ratios                  # everything: about half an hour
