@@ -188,7 +188,8 @@ def test_a_measure_is_the_same_everywhere(name, options, case, monkeypatch):
 def test_every_public_test_is_in_the_registry():
     tests = {name for name in fg.__all__ if name.endswith(("_test", "_belt"))}
     of_a_matrix = {"multinomial_hl_test", "ordinal_hl_test"}  # a stack holds one score
-    assert tests - set(MEASURES) == of_a_matrix
+    never_valid = {"archer_lemeshow_test"}  # it only reproduces Stata's figure
+    assert tests - set(MEASURES) == of_a_matrix | never_valid
 
 
 def test_a_study_counts_a_refusal_under_the_code_of_the_public_error():
