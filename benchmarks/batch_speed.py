@@ -207,7 +207,7 @@ if __name__ == "__main__":
     parser.add_argument("path", type=Path, nargs="?")
     parser.add_argument("--huge", action="store_true")
     parser.add_argument("--millions", type=int, default=100)
-    parser.add_argument("--memory-limit", default="500MB")
+    parser.add_argument("--memory-limit", default="250MB")
     args = parser.parse_args()
     job = jobs[args.job]
     job(**{name: getattr(args, name) for name in inspect.signature(job).parameters})
