@@ -21,3 +21,14 @@ def take_large_paths(monkeypatch):
 def either_path(request, monkeypatch):
     if request.param == "large":
         take_large_paths(monkeypatch)
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="scores.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True, parents=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
