@@ -32,7 +32,8 @@ def auc_of(sample: CheckedRows, hits: int) -> float:
     probe = probe_of(sample.scores, min(8192, 64 + size // 1024))
     if np.count_nonzero(probe[1:] == probe[:-1]) > _MOSTLY * probe.size:
         scores, counts = np.unique(probe, return_counts=True)
-        return _of_tied(sample, scores[counts > 1][counts[counts > 1].argsort()])
+        repeated = counts > 1
+        return _of_tied(sample, scores[repeated][counts[repeated].argsort()])
     if min(hits, size - hits) <= min(_RARE * size, _MOST_RARE):
         return _of_lopsided(sample, hits)
     return _by_ranges(sample)

@@ -4,9 +4,8 @@ import numpy as np
 
 from fastgof._kernels.elementary import log, log1p
 from fastgof._kernels.jit import Floats, OutFloats, inline, kernel
+from fastgof._kernels.lowess import Lines
 from fastgof._kernels.stacks import Rows, sample_of
-
-Lines = tuple[Floats, Floats, Floats]  # ascending scores, and the events and trials at each
 
 
 @inline
