@@ -184,7 +184,8 @@ def test_a_stopped_process_resumes_to_the_same_table(how, path):
                 assert child.poll() is None, child.stderr.read()
                 time.sleep(0.005)
             child.send_signal(getattr(signal, how))
-            assert child.wait(30) != 0
+            child.communicate(timeout=120)  # the last save waits for the disk
+            assert child.returncode != 0
         finally:
             child.kill()
     replications = header_of(path)["cells"][0]["done"] + 500
@@ -192,6 +193,47 @@ def test_a_stopped_process_resumes_to_the_same_table(how, path):
     study["null"] = {"n": 20}
     resumed, straight = fg.simulate("null", **study, checkpoint=path), fg.simulate("null", **study)
     assert_same(resumed, straight, ("table", "failures", "estimates"))
+
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+
+class Lock:
+    is_held = False
+
+    def __enter__(self):
+        Lock.is_held = True
+        signal.raise_signal(signal.SIGINT)
+
+    def __exit__(self, *_):
+        Lock.is_held = False
+
+
+def under_a_lock():
+    with Lock():
+        pass
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("awkward_place", [Finalised, under_a_lock])
+def test_ctrl_c_is_never_lost_and_leaves_no_lock_held(awkward_place, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    calls = []
+
+    def test(model):
+        calls.append(model)
+        if len(calls) == 1:
+            awkward_place()
+        return 0.5
+
+    with pytest.raises(KeyboardInterrupt):
+        fg.simulate("null", n=50, replications=200, rng=1, tests=[test])
+    assert len(calls) < 200
+    assert not Lock.is_held
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_an_interrupt_saves_what_is_done(path):

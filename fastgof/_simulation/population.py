@@ -203,8 +203,8 @@ class Population:
         if not outputs:
             return np.empty((0, rows))
         program, stored = self._program(list(outputs.values())), self.covariates.source.shape[1]
-        program.code[program.code[:, 0] == Op.RESAMPLE, 0] = Op.REPEAT
-        program.code[program.code[:, 0] == Op.CLUSTER_NORMAL, 0] = Op.NORMAL
+        program.code[program.code[:, 0] == Op.RESAMPLE.value, 0] = Op.REPEAT
+        program.code[program.code[:, 0] == Op.CLUSTER_NORMAL.value, 0] = Op.NORMAL
         frame = self._run(program, len(outputs), rows + -rows % (stored or 1), seed=0)
         for name, values in zip(outputs, frame, strict=True):
             if not np.isfinite(values).all():

@@ -11,6 +11,7 @@ from fastgof._data.options import check_whole
 from fastgof._kernels.threads import thread_count
 from fastgof._simulation.checkpoint import Checkpoint
 from fastgof._simulation.experiment import Experiment
+from fastgof._simulation.interrupts import remembered_interrupts
 from fastgof._simulation.plan import fresh_seed, make_plan, read_seed
 from fastgof._simulation.schedule import (
     Workers,
@@ -123,12 +124,18 @@ def simulate(
         if store and (now or store.is_due):
             store.save(tallies, chosen)
 
-    save(now=True)  # a file that cannot be written should fail before the work does
-    try:
-        with workers_for(executor, threads) as workers:
-            _fill(experiments, tallies, replications, workers, progress, lambda: save(now=False))
-    finally:
-        save(now=True)
+    with remembered_interrupts() as check_interrupts:
+
+        def after_batch() -> None:
+            check_interrupts()
+            save(now=False)
+
+        save(now=True)  # a file that cannot be written should fail before the work does
+        try:
+            with workers_for(executor, threads) as workers:
+                _fill(experiments, tallies, replications, workers, progress, after_batch)
+        finally:
+            save(now=True)
     return Study(
         scenarios=description["scenarios"],
         replications=replications,
