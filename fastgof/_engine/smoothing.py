@@ -5,30 +5,32 @@ import math
 
 import numpy as np
 
+from fastgof._engine.nodes import with_nodes
 from fastgof._engine.ordering import Blocks
 from fastgof._engine.ranks import Ranking
+from fastgof._engine.stack import Stack
 from fastgof._kernels import lowess
-from fastgof._kernels.jit import Floats, Matrix
-from fastgof._kernels.threads import add_up
+from fastgof._kernels.jit import Floats
+from fastgof._kernels.threads import run
 
 _RANKS_AT_ONCE = 1 << 14
 _LOWEST = 2.0**-30  # the rank of the lowest score, whose sampling weight may be under 1
 
 
-def curve_of(blocks: Blocks, threads: int | None) -> tuple[Floats, Floats]:
-    """The anchors, and the curve's height at each."""
-    anchors, reaches = lowess.layout(blocks.scores, blocks.trials)
-
-    def sums_of(part: slice) -> Matrix:
-        return lowess.local_sums(blocks.part(part), anchors, reaches)
-
-    sums = add_up(sums_of, blocks.scores.size, threads)
-    return anchors, lowess.heights_of(sums, anchors[-1] - anchors[0])
+def curve_of(stack: Stack, counts: Floats, threads: int | None) -> tuple[Floats, Floats]:
+    """The anchors, and the curve's height at each. `counts` has the subjects in each block."""
+    anchors, reaches = lowess.layout(stack.blocks()[0], counts)
+    sums = run(
+        lambda part: lowess.local_sums(*part, anchors, reaches), with_nodes(stack, threads), threads
+    )
+    return anchors, lowess.heights_of(np.sum(sums, axis=0), anchors[-1] - anchors[0])
 
 
 def curve_in_shards(ranking: Ranking) -> tuple[Floats, Floats]:
     anchors, reaches = _layout(ranking)
-    sums = ranking.total(lambda _, blocks: lowess.local_sums(blocks[:], anchors, reaches))
+    sums = ranking.total(
+        lambda _, own: lowess.local_sums(own[:], lowess.nodes_of(own[:]), anchors, reaches)
+    )
     return anchors, lowess.heights_of(sums, anchors[-1] - anchors[0])
 
 

@@ -139,13 +139,20 @@ def _part(lines: Lines, start: int, stop: int) -> Lines:
 
 
 @kernel
-def local_sums(blocks: Lines, anchors: Floats, reaches: Floats) -> Matrix:
-    """The five sums for each anchor's line. Those of different blocks add up."""
-    p, runs = blocks[0], blocks[0].size // RUN
-    sums, scratch = np.zeros((anchors.size, 5)), np.empty((3, RUN + 8))
-    nodes = np.empty((3, runs * NODES))
+def nodes_of(blocks: Lines) -> Matrix:
+    """The positions, events and trials of the nodes that stand for each whole run."""
+    runs = blocks[0].size // RUN
+    nodes, scratch = np.empty((3, runs * NODES)), np.empty((3, RUN + 8))
     for r in range(runs):
         _condense(_part(blocks, r * RUN, (r + 1) * RUN), scratch, nodes, r * NODES)
+    return nodes
+
+
+@kernel
+def local_sums(blocks: Lines, nodes: Matrix, anchors: Floats, reaches: Floats) -> Matrix:
+    """The five sums for each anchor's line. Those of different blocks add up."""
+    p, runs = blocks[0], blocks[0].size // RUN
+    sums = np.zeros((anchors.size, 5))
     for a in range(anchors.size):
         anchor, reach, first = anchors[a], reaches[a], 0
         for r in range(runs + 1):
@@ -211,6 +218,7 @@ def total_distances(blocks: SortedRows) -> Floats:
     for s in range(totals.size):
         own = sample_of(blocks, s)
         anchors, reaches = layout(own[0], own[2])
-        heights = heights_of(local_sums(own, anchors, reaches), anchors[-1] - anchors[0])
+        sums = local_sums(own, nodes_of(own), anchors, reaches)
+        heights = heights_of(sums, anchors[-1] - anchors[0])
         totals[s] = distances(own, anchors, heights, np.empty(own[0].size))
     return totals

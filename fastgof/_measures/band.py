@@ -8,7 +8,7 @@ import numpy as np
 from fastgof._data.options import normal_quantile
 from fastgof._engine.ordering import Blocks
 from fastgof._kernels.jit import Floats
-from fastgof._kernels.lowess import heights_of, local_sums, nearness, reaches_of
+from fastgof._kernels.lowess import heights_of, local_sums, nearness, nodes_of, reaches_of
 from fastgof._measures.curves import Curve
 
 _BINS = 1000
@@ -37,7 +37,8 @@ def with_band(smooth: Curve, outline: Blocks, confidence_level: float) -> Curve:
     """Wilson's limits, which hold with few events: how far could all the rates be shifted?"""
     (scores, _, trials), anchors = outline, smooth.predicted
     reaches = reaches_of(scores, trials, anchors)[0]
-    sums, offsets = local_sums(outline[:], anchors, reaches), scores - anchors[:, None]
+    sums = local_sums(outline[:], nodes_of(outline[:]), anchors, reaches)
+    offsets = scores - anchors[:, None]
 
     def response(unit: tuple[int, int]) -> Floats:
         """A height is linear in its two sums of outcomes."""

@@ -9,6 +9,7 @@ from fastgof._data.checked_rows import CheckedRows
 from fastgof._data.options import normal_quantile
 from fastgof._engine.large import ShardedStack, deciles
 from fastgof._engine.ordering import Blocks
+from fastgof._engine.smoothing import curve_of
 from fastgof._engine.variance import drawn_in
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.losses import total_losses
@@ -16,7 +17,7 @@ from fastgof._kernels.lowess import distances
 from fastgof._kernels.rules import R
 from fastgof._kernels.threads import add_up, chunks, run
 from fastgof._measures.band import outline_of, risk_edges, with_band
-from fastgof._measures.curves import Curve, isotonic_pools, rate_limits, smooth_curve
+from fastgof._measures.curves import Curve, isotonic_pools, rate_limits
 from fastgof._measures.design import t_reach, weight_effect
 from fastgof._measures.design_calibration import error_of
 from fastgof._measures.design_hl import group_means
@@ -224,7 +225,8 @@ def _curves(scored: Scored) -> Curves:
     # Windows and quantiles count subjects, so there sampling weights must average 1.
     if scored.stack.sampling and (scale := drawn_in(scored.stack).to_subjects.item()) != 1:
         counted = Blocks(blocks.scores, blocks.events * scale, blocks.trials * scale)
-    pools, smooth = isotonic_pools(blocks, threads), smooth_curve(counted, threads)
+    anchors, heights = curve_of(scored.stack, counted.trials, threads)
+    pools, smooth = isotonic_pools(blocks, threads), Curve(predicted=anchors, observed=heights)
     squares, loss = add_up(
         lambda part: np.array(total_losses(*blocks.part(part))), blocks.scores.size, threads
     )

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.special import betaincinv
 
 from fastgof._engine.ordering import Blocks
-from fastgof._engine.smoothing import curve_of
 from fastgof._kernels.jit import Floats
 from fastgof._kernels.losses import isotonic
 from fastgof._kernels.threads import chunks, run
@@ -42,11 +41,6 @@ def rate_limits(events: Floats, n: Floats, confidence_level: float) -> tuple[Flo
     low = np.where(events > 0, betaincinv(np.maximum(events, 1e-9), n - events + 1, tail), 0.0)
     high = np.where(events < n, betaincinv(events + 1, np.maximum(n - events, 1e-9), 1 - tail), 1.0)
     return low, high
-
-
-def smooth_curve(blocks: Blocks, threads: int | None) -> Curve:
-    anchors, heights = curve_of(blocks, threads)
-    return Curve(predicted=anchors, observed=heights)
 
 
 def isotonic_pools(blocks: Blocks, threads: int | None) -> Blocks:

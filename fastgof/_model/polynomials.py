@@ -6,12 +6,13 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from fastgof._data.columns import Mask
+from fastgof._engine.nodes import STEEPEST, condensed
 from fastgof._engine.stack import Stack, once
 from fastgof._engine.variance import unit_weight
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutCube
 from fastgof._kernels.newton import SINGULAR
 from fastgof._kernels.polynomial import LogOddsSums, accumulate_powers, sum_log_odds
-from fastgof._model.fits import own_rate_loglik
+from fastgof._model.fits import as_rows, own_rate_loglik
 from fastgof._model.solve import TOLERANCE, Solutions, maximise, tolerance_for
 
 _SHORT_STEP = 0.5
@@ -61,10 +62,14 @@ def polynomial_fits(stack: Stack, degree: int) -> Solutions:
 
 def fit_powers(stack: Stack, start: Matrix, wanted: Mask) -> Solutions:
     """Fit the samples that are `wanted`, from polynomials of the degree of `start`."""
-    given = log_odds(stack)
+    given, few = log_odds(stack), condensed(stack) if start.shape[1] <= 2 else None
+    rows = few and as_rows(few.events, few.trials, few.scores, np.array((0, few.scores.size)))
 
     def sums_at(beta: Matrix, done: Bytes) -> OutCube:
-        sums: OutCube = stack.add_up(accumulate_powers, given.centre, given.scale, beta, done)
+        arguments = given.centre, given.scale, beta, done
+        if rows and abs(1 + beta[0, 1:].sum() / given.scale[0]) <= STEEPEST:
+            return accumulate_powers(rows, *arguments)
+        sums: OutCube = stack.add_up(accumulate_powers, *arguments)
         return sums
 
     status = np.uint8(SINGULAR) * ~wanted
