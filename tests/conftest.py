@@ -10,6 +10,7 @@ def take_large_paths(monkeypatch):
     monkeypatch.setattr(threads, "CHUNK_ROWS", 150)
     monkeypatch.setattr(ordering, "SMALL_ROWS", 0)
     monkeypatch.setattr(ordering, "PART_ROWS", 64)
+    monkeypatch.setattr(ordering, "LEAST_RUN", 1)
     monkeypatch.setattr(large, "SMALL_ROWS", 0)
     monkeypatch.setattr(large, "ROWS_PER_GROUP", 0)
     monkeypatch.setattr(groups, "GATHER_ROWS", 150)

@@ -38,7 +38,7 @@ def test_a_kernel_refuses_other_types_even_on_its_first_call():
         expit_into(np.zeros(8)[::2], np.empty(4))
 
 
-@pytest.mark.parametrize("n", [0, 1, 24, 25, 3000])
+@pytest.mark.parametrize("n", [0, 1, 32, 33, 3000, 300_000])
 def test_sort_is_stable_at_every_scale_of_key(n):
     rng = np.random.default_rng(n)
     keys = rng.integers(-(2**63), 2**63, n) >> rng.integers(0, 64, n)

@@ -112,6 +112,7 @@ class _Histogram:
         self, shards: Shards, size: int, buckets: int, room: int, threads: int | None
     ) -> None:
         self.shards, self.buckets, self.room, self.threads = shards, buckets, room, threads
+        self.size = size
         self.grid = grid = grid_for(shards.probe(min(4096, 128 + size // 512), size), buckets)
         count = bucket_count(grid)
 
@@ -119,7 +120,7 @@ class _Histogram:
             cells = np.zeros((count, CELL))
             return cells, add_to_histogram(grid, *columns_of(rows), cells)
 
-        parts = 1 << max(1, min(4, (size // (48 * count)).bit_length() - 1))
+        parts = 1 << max(1, min(3, (size // (48 * count)).bit_length() - 1))
         rows = min(max(size // parts + 1, THREADED_ROWS), _HISTOGRAM_ROWS)
         self.cells, self.suspect = shards.sized(rows).reduce(fill, _add_histograms)
         self.opened = np.zeros(count, np.uint8)
@@ -150,7 +151,7 @@ class _Histogram:
         grid = self.grid
 
         def pick(rows: Shard) -> Shard:
-            # Copies, as the kernel returns the heads of buffers as long as the shard.
+            # Copies, as the kernel returns the heads of buffers that ties leave mostly unused.
             y, weights, p = gather(grid, wanted, *columns_of(rows))
             return {"y": y.copy(), "weights": weights.copy(), "p": p.copy()}
 
@@ -172,7 +173,8 @@ class _Histogram:
                 return _Gathered([pooled], size) if (size := size_of(pooled)) <= room // 2 else None
             return _Gathered(both if len(both) < 128 else [join(both)], size)
 
-        found = self.shards.sized(GATHER_ROWS).reduce(start, merge)
+        rows = min(max(self.size // 16 + 1, GATHER_ROWS), 8 * GATHER_ROWS)
+        found = self.shards.sized(rows).reduce(start, merge)
         return None if found is None else found.parts
 
     def _zoom_in(self) -> None:

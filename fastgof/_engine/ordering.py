@@ -24,6 +24,8 @@ T = TypeVar("T")
 SMALL_ROWS = 1 << 14  # up to here, one range in one thread is quickest
 PART_ROWS = 1 << 15
 MAX_PARTS = 1 << 10
+_CACHED_ROWS = 1 << 16  # a chunk of these is rearranged in cache
+LEAST_RUN = 256  # of a part's rows in a chunk, on average
 
 
 class Blocks(NamedTuple):
@@ -81,7 +83,7 @@ def scatter_sample(sample: CheckedRows, loads: Floats) -> Scattered:
     rows = sample.y.size
     count = 1 if rows <= SMALL_ROWS else min(MAX_PARTS, 4 + rows // PART_ROWS)
     partition = partition_for(probe_of(sample.scores, 256 + 32 * count), count)
-    parts = max(chunks(rows), chunks(rows, max(PART_ROWS, rows // 4 + 1)), key=len)
+    parts = chunks(rows, max(min(rows // 4 + 1, _CACHED_ROWS), PART_ROWS, LEAST_RUN * count))
     keys, moved = np.empty(rows, np.int64), np.empty(loads.size)
     bounds = np.empty((len(parts), SLOTS_PER_PART * partition[2].size + 1), np.int64)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastgof._kernels.instructions import rank_in_four
+from fastgof._kernels.instructions import BATCH, WINDOW, rank_in_window
 from fastgof._kernels.jit import (
     Bytes,
     Floats,
@@ -10,17 +10,20 @@ from fastgof._kernels.jit import (
     IntMatrix,
     Ints,
     OutFloats,
+    OutIndexes,
+    OutInts,
     OutMatrix,
     inline,
     kernel,
 )
-from fastgof._kernels.partition import collect, is_one_score, slot_size
+from fastgof._kernels.partition import collect, is_one_score, run_of, slot_size
 from fastgof._kernels.sort import (
     LAST_KEY,
+    Ruler,
     count_below,
     key_bucket,
     key_of,
-    new_starts,
+    ruler_for,
     sort_keys,
     spread,
 )
@@ -29,38 +32,52 @@ from fastgof._kernels.stacks import SortedRows, sample_of
 
 @inline
 def doubled_rank(keys: Ints, starts: Indexes, bucket: np.uint64, key: int) -> int:
-    """The keys below `key`, plus those not above it. `keys` must end with four that are spare."""
+    """The keys below `key`, plus those not above it. `keys` must end with a spare window."""
     start, stop = np.int64(starts[bucket]), np.int64(starts[bucket + np.uint64(1)])
-    if stop <= start + 4:
-        return int(2 * start + rank_in_four(keys, start, key))
+    if stop <= start + WINDOW:
+        return int(2 * start + rank_in_window(keys, start, key))
     if keys[start] == keys[stop - 1]:
         return int(2 * start + (stop - start) * ((key > keys[start]) + (key >= keys[start])))
     return count_below(keys, start, stop, key) + count_below(keys, start, stop, key + 1)
 
 
-@inline
-def pair_lead(few: Ints, many: Ints) -> int:
-    """Pairs in which the key from `many` is the higher, less those in which it is the lower.
+@kernel
+def _index_keys(few: Ints) -> tuple[Ruler, OutInts, OutIndexes, bool]:
+    """Put keys in buckets so small that one instruction ranks another key within its bucket.
 
-    `few` goes into buckets so small that one instruction ranks a key within its bucket.
+    The last value says whether any bucket is too crowded for that, and so was sorted.
     """
-    keys, starts, no_loads = np.empty(few.size + 4, np.int64), new_starts(few.size), np.empty(0)
-    low, high, shift = spread(few, no_loads, keys, no_loads, starts)
-    for i in range(4):
+    ruler, keys, no_loads = ruler_for(few), np.empty(few.size + WINDOW, np.int64), np.empty(0)
+    starts = spread(ruler, few, no_loads, keys, no_loads)
+    for i in range(WINDOW):
         keys[few.size + i] = LAST_KEY
-    for b in range(np.int64(key_bucket(high, low, shift)) + 1):
-        if starts[b + 1] > starts[b] + 4:
-            crowd = keys[starts[b] : starts[b + 1]]
+    is_crowded = False
+    for b in range(starts.size - 1):
+        if starts[b + 1] > starts[b] + WINDOW:
+            crowd, is_crowded = keys[starts[b] : starts[b + 1]], True
             for i in range(crowd.size - 1):
                 if crowd[i] > crowd[i + 1]:
                     sort_keys(crowd, np.empty(crowd.size))
                     break
-    ranks = 0
-    for i in range(many.size):
-        key = many[i]
-        bucket = key_bucket(low if key < low else high if key > high else key, low, shift)
-        ranks += doubled_rank(keys, starts, bucket, key)
-    return ranks - few.size * many.size
+    return ruler, keys, starts, is_crowded
+
+
+@kernel
+def _pair_lead(index: tuple[Ruler, Ints, Indexes, bool], many: Ints, buckets: OutIndexes) -> int:
+    """Pairs in which a key from `many` is above an indexed one, less those in which it is below."""
+    (ruler, keys, starts, is_crowded), ranks = index, 0
+    for start in range(0, many.size, buckets.size):
+        batch = many[start : start + buckets.size]
+        for i in range(batch.size):  # apart from the look-ups, so that it vectorises
+            buckets[i] = key_bucket(ruler, batch[i])
+        if is_crowded:
+            for i in range(batch.size):
+                ranks += doubled_rank(keys, starts, np.uint64(buckets[i]), batch[i])
+        else:
+            for i in range(batch.size):
+                first = np.int64(starts[buckets[i]])
+                ranks += 2 * first + rank_in_window(keys, first, batch[i])
+    return ranks - (keys.size - WINDOW) * many.size
 
 
 @kernel
@@ -75,7 +92,8 @@ def small_auc(y: Bytes, p: Floats) -> float:
     if missing:
         return np.nan
     low, high = keys[: np.int64(others)], keys[np.int64(others) :]
-    lead = pair_lead(low, high) if low.size < high.size else -pair_lead(high, low)
+    few, many, sign = (low, high, 1) if low.size < high.size else (high, low, -1)
+    lead = sign * _pair_lead(_index_keys(few), many, np.empty(BATCH, np.uint32))
     return (lead + low.size * high.size) / (2 * low.size * high.size)
 
 
@@ -87,7 +105,7 @@ def range_leads(
 
     Also writes each range's events and trials, from which the pairs across ranges follow.
     """
-    lead = 0.0
+    lead, buckets = 0.0, np.empty(4 * BATCH, np.uint32)
     for score_range in range(ranges[0], ranges[1]):
         slot = 2 * score_range
         others, hits = slot_size(bounds, slot), slot_size(bounds, slot + 1)
@@ -95,10 +113,11 @@ def range_leads(
         if hits and others and not is_one_score(score_range):
             rare = 1 if hits < others else 0
             few = np.empty(hits if rare else others, np.int64)
-            many = np.empty(others if rare else hits, np.int64)
             collect(keys, bounds, slot + rare, few)
-            collect(keys, bounds, slot + 1 - rare, many)
-            lead += (1 - 2 * rare) * pair_lead(few, many)
+            index = _index_keys(few)
+            for chunk in range(bounds.shape[0]):
+                many = run_of(keys, bounds, chunk, slot + 1 - rare)
+                lead += (1 - 2 * rare) * _pair_lead(index, many, buckets)
     return lead
 
 

@@ -9,32 +9,68 @@ Histograms of chunks add up, and gathered rows join end to end.
 import numpy as np
 
 from fastgof._kernels.grid import Grid, bucket_of
-from fastgof._kernels.instructions import BATCH, add_pair, bit_length, bits_of, float_of, read_ahead
-from fastgof._kernels.jit import Bytes, Floats, Matrix, OutBytes, OutMatrix, inline, kernel
+from fastgof._kernels.instructions import (
+    BATCH,
+    LINE,
+    add_pair,
+    bit_length,
+    bits_of,
+    float_of,
+    prefetch,
+    read_ahead,
+)
+from fastgof._kernels.jit import (
+    Bytes,
+    Floats,
+    Matrix,
+    OutBytes,
+    OutIndexes,
+    OutInts,
+    OutMatrix,
+    inline,
+    kernel,
+)
+from fastgof._kernels.random import GOLDEN
 from fastgof._kernels.rules import FIXED, SAS, TIE, WEIGHTED, sas_target
 
 CELL = 4  # per bucket: the non-events and their sum of p, then the same for events
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+_LANES, _TURN = 4, 64
+
+
+@inline
+def _cell(grid: Grid, score: float, outcome: int) -> int:
+    return CELL * bucket_of(grid, score) + 2 * outcome
+
+
+@inline
+def _add_row(cells: OutMatrix, cell: int, weights: Floats, p: Floats, row: np.uint64) -> None:
+    weight = weights[row] if weights.size else 1.0
+    add_pair(cells, cell, weight, weight * p[row])
 
 
 @kernel
 def add_to_histogram(grid: Grid, y: Bytes, weights: Floats, p: Floats, cells: OutMatrix) -> bool:
-    """Add rows to `cells`. Returns whether any score is NaN or not strictly between 0 and 1."""
-    places = np.empty(BATCH, np.int64)
-    odd = 0
-    for start in range(0, p.size, BATCH):
-        read_ahead(p, start)
-        scores, outcomes = p[start : start + BATCH], y[start : start + BATCH]
-        for i in range(scores.size):  # apart from the adding, so that it vectorises
-            places[i] = CELL * bucket_of(grid, scores[i]) + 2 * outcomes[i]
-            odd += not (scores[i] > 0) & (scores[i] < 1)
-        if weights.size:
-            counts = weights[start : start + BATCH]
-            for i in range(scores.size):
-                add_pair(cells, places[i], counts[i], counts[i] * scores[i])
-        else:
-            for i in range(scores.size):
-                add_pair(cells, places[i], 1.0, scores[i])
+    """Add rows to `cells`. Returns whether any score is NaN or not strictly between 0 and 1.
+
+    Distant lanes of rows take turns, or sorted scores would each wait for the same cell.
+    """
+    places, length, odd = np.empty((_LANES, _TURN), np.int64), p.size // _LANES, 0
+    for start in range(0, length, _TURN):
+        size = min(_TURN, length - start)
+        for lane in range(_LANES):
+            first = lane * length + start
+            for line in range(0, _TURN, LINE):
+                prefetch(p, first + 3 * _TURN + line)
+            scores, outcomes, own = p[first : first + size], y[first:], places[lane]
+            for i in range(size):  # apart from the adding, so that it vectorises
+                own[i] = _cell(grid, scores[i], outcomes[i])
+                odd += not (scores[i] > 0) & (scores[i] < 1)
+        for i in range(size):
+            for lane in range(_LANES):
+                _add_row(cells, places[lane, i], weights, p, np.uint64(lane * length + start + i))
+    for row in range(_LANES * length, p.size):
+        _add_row(cells, _cell(grid, p[row], y[row]), weights, p, np.uint64(row))
+        odd += not (p[row] > 0) & (p[row] < 1)
     return odd > 0
 
 
@@ -87,13 +123,35 @@ def likely_buckets(grid: Grid, cells: Matrix, groups: int, rule: int) -> OutByte
 
 
 @kernel(reorder=True)
-def _count_first(y: Bytes, weights: Floats, p: Floats) -> tuple[float, float]:
-    """The non-events and events among the rows that share the first one's score."""
-    first, others, hits = p[0], 0.0, 0.0
+def _count_equal(y: Bytes, weights: Floats, p: Floats, score: float) -> tuple[float, float]:
+    """The non-events and events that have one score."""
+    others, hits = 0.0, 0.0
     for i in range(p.size):
-        weight = (weights[i] if weights.size else 1.0) * (p[i] == first)
+        weight = (weights[i] if weights.size else 1.0) * (p[i] == score)
         others, hits = others + weight * (1 - y[i]), hits + weight * y[i]
     return others, hits
+
+
+@kernel
+def _find_open(
+    grid: Grid, opened: Bytes, p: Floats, apart: float, buckets: OutInts, rows: OutIndexes
+) -> int:
+    """List the rows in open buckets, `apart` from those with one score; return how many."""
+    found = np.uint64(0)
+    for start in range(0, p.size, BATCH):
+        read_ahead(p, start)
+        scores = p[start : start + BATCH]
+        for i in range(scores.size):  # apart from the look-ups, so that it vectorises
+            buckets[i] = bucket_of(grid, scores[i])
+        for first in range(0, scores.size, 8):  # most runs of eight have nothing to gather
+            wanted = np.uint8(0)
+            for i in range(8):
+                wanted |= opened[np.uint64(buckets[np.uint64(first + i)])]
+            for i in range(first, min(first + 8, scores.size) if wanted else 0):
+                at = np.uint64(i)
+                rows[found] = start + i
+                found += np.uint64(opened[np.uint64(buckets[at])] & (scores[at] != apart))
+    return int(np.int64(found))
 
 
 @kernel
@@ -104,46 +162,32 @@ def gather(
 
     Repeats of a recent row only add to its weight, so a heavily tied score takes little room.
     """
-    room = p.size + p.size // BATCH + 1
+    common, step = np.nan, p.size // 8 + 1
+    for i in range(step, p.size, step):  # a score that fills much of the data is just counted
+        common = p[i] if p[i] == p[i - step] and opened[bucket_of(grid, p[i])] else common
+    rows = np.empty(p.size + 1, np.uint32)
+    found = _find_open(grid, opened, p, common, np.zeros(BATCH, np.int64), rows)
+    room, count = found + 2, 0
     out_y, out_weights, out_p = np.empty(room, np.uint8), np.empty(room), np.empty(room)
-    recent_bits = bit_length(p.size >> 4) + 1
-    recent, home_shift = np.empty(1 << recent_bits, np.uint32), np.uint64(64 - recent_bits)
-    for i in range(recent.size):
-        recent[i] = 0
-    buckets, rows = np.empty(BATCH + 8, np.uint64), np.empty(BATCH, np.uint32)
-    count = 0
-    for start in range(0, p.size, BATCH):
-        read_ahead(p, start)
-        scores = p[start : start + BATCH]
-        for i in range(scores.size):  # apart from the look-ups, so that it vectorises
-            buckets[i] = bucket_of(grid, scores[i])
-        for i in range(8):
-            buckets[scores.size + i] = 0
-        pooled = np.nan
-        if opened[buckets[0]]:  # if one score fills the data, it is probably this one
-            pooled, totals = scores[0], _count_first(y[start:], weights[start:], scores)
-            for outcome in range(2):
-                out_y[count], out_weights[count], out_p[count] = outcome, totals[outcome], pooled
-                count += 1
-        found = np.uint64(0)
-        for eight in range((scores.size + 7) >> 3):  # most runs of eight have nothing to gather
-            wanted = np.uint8(0)
-            for i in range(8):
-                wanted |= opened[buckets[np.uint64(8 * eight + i)]]
-            for i in range(8 * eight, min(8 * eight + 8, scores.size) if wanted else 0):
-                rows[found] = start + i
-                found += np.uint64(opened[buckets[np.uint64(i)]] & (scores[np.uint64(i)] != pooled))
-        for i in range(found):
-            score, outcome = p[rows[i]], y[rows[i]]
-            weight = weights[rows[i]] if weights.size else 1.0
-            home = np.uint64(2 * bits_of(score) + outcome) * _SCRAMBLE >> home_shift
-            entry = recent[home]
-            if count and out_p[entry] == score and out_y[entry] == outcome:
-                out_weights[entry] += weight
-            else:
-                out_y[count], out_weights[count], out_p[count] = outcome, weight, score
-                recent[home] = count
-                count += 1
+    if common == common:
+        out_y[0], out_y[1], out_p[0], out_p[1], count = 0, 1, common, common, 2
+        out_weights[0], out_weights[1] = _count_equal(y, weights, p, common)
+    recent_bits = min(bit_length(found), 12) + 1
+    recent, home_shift = np.zeros(1 << recent_bits, np.uint32), np.uint64(64 - recent_bits)
+    for i in range(found):  # on its own, so that the reads from memory overlap
+        prefetch(y, np.int64(rows[i]))
+        prefetch(weights, np.int64(rows[i]) if weights.size else 0)
+    for i in range(found):
+        score, outcome = p[rows[i]], y[rows[i]]
+        weight = weights[rows[i]] if weights.size else 1.0
+        home = np.uint64(2 * bits_of(score) + outcome) * GOLDEN >> home_shift
+        entry = recent[home]
+        if count and out_p[entry] == score and out_y[entry] == outcome:
+            out_weights[entry] += weight
+        else:
+            out_y[count], out_weights[count], out_p[count] = outcome, weight, score
+            recent[home] = count
+            count += 1
     return out_y[:count], out_weights[:count], out_p[:count]
 
 

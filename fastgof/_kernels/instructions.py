@@ -8,9 +8,11 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
-from fastgof._kernels.jit import Floats, inline
+from fastgof._kernels.jit import Floats, Ints, inline
 
 BATCH = 128  # rows that a streaming kernel takes through its short loops at a time
+WINDOW = 8  # keys that are compared at once
+LINE = 8  # keys or floats in a cache line
 
 _INT = ir.IntType(64)
 _FLOAT = ir.DoubleType()
@@ -65,15 +67,16 @@ def add_pair(typing: Any, array: Any, at: Any, first: Any, second: Any) -> Any:
 
 
 @instruction
-def rank_in_four(typing: Any, keys: Any, at: Any, key: Any) -> Any:
-    """Among keys[at : at + 4], the number below `key` plus the number not above it."""
+def rank_in_window(typing: Any, keys: Any, at: Any, key: Any) -> Any:
+    """Among keys[at : at + WINDOW], the number below `key` plus the number not above it."""
 
     def emit(context: Any, code: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, code, signature, args, ir.VectorType(_INT, 4))
-        four, copies = code.load(address, align=8), _vector(code, [args[2]] * 4)
-        masks = [code.bitcast(code.icmp_signed(op, four, copies), ir.IntType(4)) for op in "<>"]
-        below, above = (code.ctpop(code.zext(mask, _INT)) for mask in masks)
-        return code.add(below, code.sub(_INT(4), above))
+        address = _address(context, code, signature, args, ir.VectorType(_INT, WINDOW))
+        window, copies = code.load(address, align=8), _vector(code, [args[2]] * WINDOW)
+        masks = (code.icmp_signed(order, window, copies) for order in ("<", "<="))
+        lanes = ir.VectorType(_LANE, 2 * WINDOW)([*range(2 * WINDOW)])
+        both = code.bitcast(code.shuffle_vector(*masks, lanes), ir.IntType(2 * WINDOW))
+        return code.ctpop(code.zext(both, _INT))
 
     return types.int64(keys, types.int64, types.int64), emit
 
@@ -92,9 +95,9 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
 
 
 @inline
-def read_ahead(values: Floats, start: int) -> None:
+def read_ahead(values: Floats | Ints, start: int) -> None:
     """Fetch a later batch while this one is worked on, when memory would otherwise stand idle."""
-    for line in range(0, BATCH, 8):
+    for line in range(0, BATCH, LINE):
         prefetch(values, start + 4 * BATCH + line)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastgof._kernels.concordance import doubled_rank
 from fastgof._kernels.grid import Grid, bucket_count, bucket_of
-from fastgof._kernels.instructions import BATCH, bits_of, read_ahead
+from fastgof._kernels.instructions import BATCH, WINDOW, bits_of, read_ahead
 from fastgof._kernels.jit import (
     Bytes,
     Floats,
@@ -19,10 +19,10 @@ from fastgof._kernels.jit import (
     inline,
     kernel,
 )
+from fastgof._kernels.random import GOLDEN
 from fastgof._kernels.sort import LAST_KEY, key_of
 
 PLACES = 1 << 14  # in the table of common scores
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 # A grid, the sorted keys of a few scores, and where each bucket's keys start.
 Index = tuple[Grid, Ints, Indexes]
@@ -50,7 +50,7 @@ def sorted_lead(y: Bytes, p: Floats, start: int, stop: int, sign: float) -> tupl
 
 @inline
 def _place(score: float) -> np.uint64:
-    return np.uint64(bits_of(score + 0.0)) * _SCRAMBLE >> np.uint64(50)
+    return np.uint64(bits_of(score + 0.0)) * GOLDEN >> np.uint64(50)
 
 
 @kernel
@@ -84,7 +84,10 @@ def tally(table: Floats, y: Bytes, p: Floats, counts: OutInts) -> OutIndexes:
 
 @kernel
 def index_of(grid: Grid, scores: Floats) -> tuple[Grid, OutInts, OutIndexes]:
-    keys, starts = np.empty(scores.size + 4, np.int64), np.empty(bucket_count(grid) + 1, np.uint32)
+    keys, starts = (
+        np.empty(scores.size + WINDOW, np.int64),
+        np.empty(bucket_count(grid) + 1, np.uint32),
+    )
     for i in range(keys.size):
         keys[i] = key_of(scores[i]) if i < scores.size else LAST_KEY
     seen = 0
@@ -108,4 +111,4 @@ def lead_over(index: Index, p: Floats) -> float:
             missing += scores[i] != scores[i]
         for i in range(scores.size):
             ranks += doubled_rank(keys, starts, np.uint64(buckets[i]), key_of(scores[i]))
-    return np.nan if missing else float(ranks - p.size * (keys.size - 4))
+    return np.nan if missing else float(ranks - p.size * (keys.size - WINDOW))

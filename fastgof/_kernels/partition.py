@@ -4,14 +4,17 @@ Every chunk is rearranged on its own, so chunks can come from threads, files or 
 A range's rows are then collected from all the chunks.
 
 The grid's buckets are dealt to parts. A part makes three ranges: below, at and above its pivot,
-which is a typical score of the part. So a score that fills much of the data gets a range to
-itself, where nothing is left to order. Slot 2r holds the non-events of range r, 2r + 1 its events.
+which is a typical score of the part, or NaN if that seems to have no ties. So a score that fills
+much of the data gets a range to itself, where nothing is left to order. Slot 2r holds the
+non-events of range r, 2r + 1 its events.
 """
+
+from typing import Any
 
 import numpy as np
 
 from fastgof._kernels.grid import Grid, bucket_of, grid_for
-from fastgof._kernels.instructions import BATCH, read_ahead
+from fastgof._kernels.instructions import BATCH, LINE, prefetch, read_ahead
 from fastgof._kernels.jit import (
     Bytes,
     Floats,
@@ -29,6 +32,7 @@ Partition = tuple[Grid, OutIndexes, Floats]  # the grid, each bucket's part, eac
 
 SLOTS_PER_PART = 6
 _BUCKETS_PER_PART = 32
+_MOST_AHEAD = 512  # the processor finds the rest of a longer run by itself
 
 
 @kernel
@@ -39,13 +43,16 @@ def partition_for(probe: Floats, parts: int) -> Partition:
     pivots = np.empty(parts)
     share = (probe.size + parts - 1) // parts
     part, first, seen = 0, 0, 0
-    pivots[0] = probe[0]
     for b in range(part_of.size):
         if seen - first >= share and seen < probe.size:
             part, first = part + 1, seen
         while seen < probe.size and bucket_of(grid, probe[seen]) <= b:
             seen += 1
-        part_of[b], pivots[part] = part, probe[(first + seen) // 2]
+        middle = min((first + seen) // 2, probe.size - 1)
+        is_tied = (
+            probe[middle] == probe[middle - 1] or probe[middle] == probe[(middle + 1) % probe.size]
+        )
+        part_of[b], pivots[part] = part, probe[middle] if is_tied else np.nan
     return grid, part_of, pivots[: part + 1]
 
 
@@ -67,9 +74,15 @@ def scatter(
     slots, cursors = np.empty(p.size, np.uint32), np.empty(bounds.size, np.uint32)
     for s in range(bounds.size):
         cursors[s] = 0
-    missing = 0
+    missing, has_pivots = 0, False
+    for part in range(pivots.size):
+        has_pivots |= pivots[part] == pivots[part]
     for start in range(0, p.size, BATCH):
         read_ahead(p, start)
+        read_ahead(out_keys, start)  # so that the scattered writes below find it in cache
+        if loads.size:
+            read_ahead(loads, start)
+            read_ahead(out_loads, start)
         scores, batch = p[start : start + BATCH], slots[start : start + BATCH]
         outcomes = y[start : start + BATCH]
         # Short loops with one job each vectorise, or at least let the processor run ahead.
@@ -78,10 +91,11 @@ def scatter(
             missing += scores[i] != scores[i]
         for i in range(scores.size):
             part = part_of[batch[i]]
-            side = np.uint32(scores[i] >= pivots[part]) + np.uint32(scores[i] > pivots[part])
-            batch[i] = SLOTS_PER_PART * part + 2 * side + outcomes[i]
-        for i in range(scores.size):
-            cursors[batch[i]] += 1
+            slot = SLOTS_PER_PART * part + outcomes[i]
+            if has_pivots:
+                slot += 2 * (np.int64(scores[i] >= pivots[part]) + (scores[i] > pivots[part]))
+            batch[i] = slot
+            cursors[np.uint64(slot)] += 1
     total = 0
     for s in range(bounds.size):
         bounds[s] = bounds[0] + total
@@ -110,14 +124,24 @@ def slot_size(bounds: IntMatrix, slot: int) -> int:
 
 
 @inline
+def run_of(values: Any, bounds: IntMatrix, chunk: int, slot: int) -> Any:
+    """A slot's keys or loads in one chunk. Those in the next chunk start to load."""
+    following = min(chunk + 1, bounds.shape[0] - 1)
+    start, stop = bounds[following, slot], bounds[following, slot + 1]
+    for at in range(start, min(stop, start + _MOST_AHEAD), LINE):
+        prefetch(values, at)
+    return values[bounds[chunk, slot] : bounds[chunk, slot + 1]]
+
+
+@inline
 def collect(values: Ints | Floats, bounds: IntMatrix, slot: int, out: OutInts | OutFloats) -> None:
     """Copy a slot's keys or loads out of every chunk."""
     to = np.uint64(0)
     for chunk in range(bounds.shape[0]):
-        start, size = np.uint64(bounds[chunk, slot]), bounds[chunk, slot + 1] - bounds[chunk, slot]
-        for i in range(size):
-            out[to + np.uint64(i)] = values[start + np.uint64(i)]
-        to += np.uint64(size)
+        run = run_of(values, bounds, chunk, slot)
+        for i in range(run.size):
+            out[to + np.uint64(i)] = run[i]
+        to += np.uint64(run.size)
 
 
 @kernel

@@ -70,7 +70,7 @@ def rank_moments(blocks: SortedRows) -> OutMatrix:
         hits, others, wins = 0.0, 0.0, 0.0
         for b in range(events.size):
             wins += events[b] * (others + (trials[b] - events[b]) / 2)
-            hits, others = hits + events[b], others + trials[b] - events[b]
+            hits, others = hits + events[b], others + (trials[b] - events[b])
         won = -wins / hits if hits else 0.0  # by an event here, less the mean
         lost = hits - wins / others if others else 0.0
         hit_squares, other_squares = 0.0, 0.0

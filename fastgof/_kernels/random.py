@@ -8,7 +8,7 @@ import numpy as np
 from fastgof._kernels.instructions import float_of
 from fastgof._kernels.jit import inline
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it also scrambles a key for a hash table
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _ONE_BITS = np.uint64(0x3FF0000000000000)
 
@@ -16,7 +16,7 @@ _ONE_BITS = np.uint64(0x3FF0000000000000)
 @inline
 def advanced(seed: np.uint64, steps: int) -> np.uint64:
     """The same stream from `steps` further on. Stepping a loop by this saves it a product."""
-    return seed + np.uint64(steps) * _GOLDEN
+    return seed + np.uint64(steps) * GOLDEN
 
 
 @inline

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgof._kernels.instructions import bit_length, bits_of, float_of
+from fastgof._kernels.instructions import WINDOW, bit_length, bits_of, float_of
 from fastgof._kernels.jit import (
     Floats,
     Ints,
@@ -17,8 +17,11 @@ from fastgof._kernels.jit import (
 from fastgof._kernels.stacks import Rows, SortedRows, sample_of
 
 LAST_KEY = 2**63 - 1  # above the key of every number
-_FEW = 24  # this many are quicker to sort by insertion
-_MAX_BUCKET_BITS = 17
+_FEW = 32  # this many are quicker to sort by insertion
+_MOST_BUCKETS = 1 << 17
+_POINT = 31  # the bits of a scale's fraction
+
+Ruler = tuple[int, int, int, int]  # the lowest and highest key, and a shift and scale to buckets
 
 
 @inline
@@ -34,8 +37,23 @@ def score_of(key: int) -> float:
 
 
 @inline
-def key_bucket(key: int, low: int, shift: int) -> np.uint64:
-    return np.uint64(key - low) >> np.uint64(shift)
+def ruler_for(keys: Ints) -> Ruler:
+    """Even buckets over the range of some keys, about one for each."""
+    low = high = keys[0]
+    for i in range(keys.size):
+        low = keys[i] if keys[i] < low else low
+        high = keys[i] if keys[i] > high else high
+    shift = max(bit_length(high - low) - _POINT, 0)
+    steps = np.int64(np.uint64(high - low) >> np.uint64(shift)) + 1
+    return low, high, shift, (min(keys.size, _MOST_BUCKETS, steps) << _POINT) // steps
+
+
+@inline
+def key_bucket(ruler: Ruler, key: int) -> np.uint32:
+    """Keys beyond the ruler go to its end buckets. Products of 32 bits vectorise anywhere."""
+    low, high, shift, scale = ruler
+    step = np.uint32(np.uint64(min(max(key, low), high) - low) >> np.uint64(shift))
+    return np.uint32(np.uint64(step) * np.uint64(np.uint32(scale)) >> np.uint64(_POINT))
 
 
 @inline
@@ -50,73 +68,34 @@ def count_below(values: Ints | Floats, start: Any, stop: Any, bound: float) -> i
     return int(start)
 
 
-@inline
-def new_starts(rows: int) -> OutIndexes:
-    """Room for the bucket bounds that `spread` writes."""
-    bits = bit_length(rows)
-    return np.empty((1 << (bits if bits < _MAX_BUCKET_BITS else _MAX_BUCKET_BITS)) + 2, np.uint32)
-
-
-@inline
+@kernel
 def spread(
-    keys: Ints, loads: Floats, out_keys: OutInts, out_loads: OutFloats, starts: OutIndexes
-) -> tuple[int, int, int]:
-    """Copy keys, and their loads if any, into about one bucket per key, the buckets in order.
-
-    Bucket b ends up at starts[b] : starts[b + 1]. Returns the lowest and highest key and the shift
-    for `key_bucket`.
-    """
-    low = high = keys[0]
+    ruler: Ruler, keys: Ints, loads: Floats, out_keys: OutInts, out_loads: OutFloats
+) -> OutIndexes:
+    """Copy keys, and their loads if any, into buckets. Returns the bounds of the buckets."""
+    buckets, one = np.empty(keys.size, np.uint32), np.uint64(1)
+    starts = np.zeros(np.int64(key_bucket(ruler, LAST_KEY)) + 3, np.uint32)
     for i in range(keys.size):
-        low = keys[i] if keys[i] < low else low
-        high = keys[i] if keys[i] > high else high
-    bits = bit_length(keys.size)
-    shift = bit_length(high - low) - (bits if bits < _MAX_BUCKET_BITS else _MAX_BUCKET_BITS)
-    shift = shift if shift > 0 else 0
-    buckets = np.int64(key_bucket(high, low, shift)) + 1
-    for b in range(buckets + 2):
-        starts[b] = 0
+        buckets[i] = key_bucket(ruler, keys[i]) + one
     for i in range(keys.size):
-        starts[key_bucket(keys[i], low, shift) + np.uint64(2)] += 1
+        starts[buckets[i] + one] += 1
     total = 0
-    for b in range(buckets + 2):
+    for b in range(starts.size):
         total += starts[b]
         starts[b] = total
     for i in range(keys.size):
-        cursor = key_bucket(keys[i], low, shift) + np.uint64(1)
-        to = starts[cursor]
-        starts[cursor] = to + 1
+        to = starts[buckets[i]]
+        starts[buckets[i]] = to + 1
         out_keys[to] = keys[i]
         if loads.size:
             out_loads[to] = loads[i]
-    return low, high, shift
+    return starts[:-1]
 
 
-@kernel
-def sort_keys(keys: OutInts, loads: OutFloats) -> None:
-    """Sort keys in place, stably, each carrying its load.
-
-    Crowded buckets are spread again. Each level uses up at least five of a key's 64 bits, so no
-    input takes more than 13 levels.
-    """
-    n = keys.size
-    if n > _FEW:
-        spare_keys, spare_loads, starts = np.empty(n, np.int64), np.empty(n), new_starts(n)
-        crowded = np.empty(2 * (n // _FEW), np.int64)
-        crowded[0], crowded[1], top = 0, n, 2
-        while top:
-            top -= 2
-            first = crowded[top]
-            run_keys, run_loads = keys[first : crowded[top + 1]], loads[first : crowded[top + 1]]
-            low, high, shift = spread(run_keys, run_loads, spare_keys, spare_loads, starts)
-            for i in range(run_keys.size):
-                run_keys[i], run_loads[i] = spare_keys[i], spare_loads[i]
-            for b in range(np.int64(key_bucket(high, low, shift)) + 1 if shift else 0):
-                if starts[b + 1] > starts[b] + _FEW:
-                    crowded[top], crowded[top + 1] = first + starts[b], first + starts[b + 1]
-                    top += 2
+@inline
+def _insert_each(keys: OutInts, loads: OutFloats) -> None:
     one = np.uint64(1)
-    for i in range(1, n):
+    for i in range(1, keys.size):
         to = np.uint64(i)
         key, load = keys[to], loads[to]
         while to and keys[to - one] > key:
@@ -125,7 +104,58 @@ def sort_keys(keys: OutInts, loads: OutFloats) -> None:
         keys[to], loads[to] = key, load
 
 
-@inline
+@kernel
+def _settle(padded: Ints, loads: Floats, out_keys: OutInts, out_loads: OutFloats) -> None:
+    """Finish a sort in which no two keys that are out of order lie a window apart.
+
+    A key's place follows from its neighbours alone, so there is no branch to guess wrongly.
+    """
+    places = np.empty(loads.size, np.uint32)
+    for i in range(loads.size):
+        key, place = padded[i + WINDOW], i
+        for step in range(1, WINDOW):
+            place += np.int64(padded[i + WINDOW + step] < key)
+            place -= np.int64(padded[i + step] > key)
+        places[i] = place
+    for i in range(loads.size):
+        out_keys[places[i]], out_loads[places[i]] = padded[i + WINDOW], loads[i]
+
+
+@kernel
+def sort_keys(keys: OutInts, loads: OutFloats) -> None:
+    """Sort keys in place, stably, each carrying its load.
+
+    Buckets that are wider than a window are spread again. Each time uses up some of a key's bits.
+    """
+    n = keys.size
+    if n <= _FEW:
+        _insert_each(keys, loads)
+        return
+    padded, moved = np.empty(n + 2 * WINDOW, np.int64), np.empty(n)
+    for i in range(WINDOW):
+        padded[i], padded[n + WINDOW + i] = -LAST_KEY - 1, LAST_KEY
+    crowds, top = np.empty(2 * (n // WINDOW + 1), np.int64), 2
+    crowds[0], crowds[1] = 0, n
+    while top:
+        top -= 2
+        first, stop = crowds[top], crowds[top + 1]
+        own_keys, own_loads = keys[first:stop], loads[first:stop]
+        out_keys, out_loads = padded[WINDOW + first : WINDOW + stop], moved[first:stop]
+        ruler = ruler_for(own_keys if stop - first == n else out_keys)
+        if stop - first < n:
+            if ruler[0] == ruler[1]:
+                continue
+            for i in range(own_keys.size):
+                own_keys[i], own_loads[i] = out_keys[i], out_loads[i]
+        starts = spread(ruler, own_keys, own_loads, out_keys, out_loads)
+        for b in range(starts.size - 1 if ruler[0] < ruler[1] else 0):
+            if starts[b + 1] > starts[b] + WINDOW:
+                crowds[top], crowds[top + 1] = first + starts[b], first + starts[b + 1]
+                top += 2
+    _settle(padded, moved, keys, loads)
+
+
+@kernel
 def pool_ties(
     keys: Ints, signed: Floats, scores: OutFloats, events: OutFloats, trials: OutFloats
 ) -> int:
@@ -133,6 +163,13 @@ def pool_ties(
 
     `signed` holds each row's weight, negated for a non-event. Rows of no weight make no block.
     """
+    is_plain = keys.size > 0 and signed[0] != 0
+    for i in range(keys.size - 1):
+        is_plain &= (keys[i + 1] != keys[i]) & (signed[i + 1] != 0)
+    if is_plain:  # a block for each row, which vectorises
+        for i in range(keys.size):
+            scores[i], events[i], trials[i] = score_of(keys[i]), max(signed[i], 0.0), abs(signed[i])
+        return keys.size
     count, previous, hits, total = 0, LAST_KEY, 0.0, 0.0
     for i in range(keys.size):
         if signed[i] != 0:
