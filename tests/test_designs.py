@@ -13,6 +13,7 @@ import fastgof as fg
 from fastgof._batch import segments
 from fastgof._cli import main
 from fastgof._data.sampling import Sampling
+from fastgof._engine import neighbours
 from fastgof._engine.stack import SmallStack
 from fastgof._engine.variance import variance
 from fastgof._measures.measure import Need
@@ -322,3 +323,17 @@ def test_the_command_line(what, tmp_path, capsys):
 
 def test_without_a_design_the_report_says_what_was_assumed():
     assert "taken as independent" in fg.assess(FRAME.y, FRAME.p).to_html()
+
+
+@pytest.mark.parametrize("design", ["clusters", "all"])
+def test_bringing_clusters_together_changes_nothing(design, monkeypatch):
+    given = columns(FRAME, DESIGNS[design])
+    expected = fg.assess(FRAME.y, FRAME.p, **given)
+    take_large_paths(monkeypatch)
+    monkeypatch.setattr(neighbours, "BITS", 3)
+    monkeypatch.setattr(neighbours, "LEAST_NEIGHBOURHOODS", 2)
+    scored = as_scored(FRAME.y, FRAME.p, designs=True, **given)
+    scored.sort()
+    assert len(neighbours.neighbourhoods(scored.stack)) > 2
+    found = fg.assess(FRAME.y, FRAME.p, **given)
+    assert_allclose(numbers(found), numbers(expected), rtol=1e-8, atol=1e-12)

@@ -8,8 +8,8 @@ import numpy as np
 
 from fastgof._data.checked_rows import CheckedRows
 from fastgof._engine.groups import Groups, group_shards
-from fastgof._engine.ordering import Blocks, Places, order, place, summarise_in_order
-from fastgof._engine.ranks import Ranking, rank, wins_of
+from fastgof._engine.ordering import Blocks, order, order_with_wins, summarise_in_order
+from fastgof._engine.ranks import Ranking, rank
 from fastgof._engine.shards import Shard, Shards, SlicedShards, columns_of, size_of
 from fastgof._engine.stack import SmallStack, Stack, merged, once
 from fastgof._errors import InputError, Option
@@ -72,7 +72,6 @@ class LargeStack(Stack):
         super().__init__(1)
         self.sample, self.sampling = sample, sample.sampling
         self.ordered: Blocks | None = None
-        self.places: Places | None = None
 
     def add_up(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
         return self._add_up(self.sample.scores, kernel, arguments)
@@ -90,23 +89,19 @@ class LargeStack(Stack):
     def in_order(
         self, kernel: Callable[[SortedRows], Matrix], record: type[T], then: Callable[[T, T], T]
     ) -> T:
-        blocks = self.places.blocks if self.places else self.ordered
-        if blocks is None:
+        if (blocks := self.ordered) is None:
             return merged(summarise_in_order(self.sample, kernel), record, then)
         runs = map(blocks.within, chunks(blocks.scores.size))
         return merged(run(kernel, runs, self.sample.threads), record, then)
 
     def blocks(self) -> SortedRows:
-        if self.places and not self.ordered:  # ties leave some of its blocks empty
-            placed, filled = self.places.blocks, self.places.blocks.trials > 0
-            self.ordered = placed if filled.all() else Blocks(*(line[filled] for line in placed))
         self.ordered = self.ordered or order(self.sample)
         return self.ordered.within(slice(0, self.ordered.scores.size))
 
     @once
     def wins(self) -> Floats:
-        self.places = place(self.sample)
-        return wins_of(self.places, self.sample.y, self.sample.threads)
+        self.ordered, wins = order_with_wins(self.sample)
+        return wins
 
     @once
     def totals(self) -> Totals:

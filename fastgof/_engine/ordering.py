@@ -1,31 +1,34 @@
 """Putting a sample in order of score, on threads."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from fastgof._data.checked_rows import CheckedRows
 from fastgof._kernels.grid import probe_of
-from fastgof._kernels.jit import Floats, IntMatrix, Ints
+from fastgof._kernels.jit import Floats, IntMatrix, Ints, OutFloats, OutIndexes
 from fastgof._kernels.partition import (
     SLOTS_PER_PART,
     partition_for,
     range_blocks,
     scatter,
 )
-from fastgof._kernels.placements import place_rows
+from fastgof._kernels.placements import range_wins, unscatter, wins_by_place
 from fastgof._kernels.sort import sort_samples
 from fastgof._kernels.stacks import SortedRows
 from fastgof._kernels.threads import chunks, run, span
 
 T = TypeVar("T")
+_BlockWriter = Callable[[tuple[int, int], tuple[OutFloats, OutFloats, OutFloats]], int]
 
 SMALL_ROWS = 1 << 14  # up to here, one range in one thread is quickest
 PART_ROWS = 1 << 15
 MAX_PARTS = 1 << 10
 _CACHED_ROWS = 1 << 16  # a chunk of these is rearranged in cache
 LEAST_RUN = 256  # of a part's rows in a chunk, on average
+_NO_MOVES = np.empty(0, np.uint32)
 
 
 class Blocks(NamedTuple):
@@ -47,21 +50,11 @@ class Blocks(NamedTuple):
         return *self, span(part)
 
 
-class Places(NamedTuple):
-    """Each row's place in the sorted order, and a block for each place.
-
-    Tied rows share a place, which leaves some blocks empty.
-    """
-
-    of_row: Ints
-    blocks: Blocks
-
-
 class Scattered(NamedTuple):
     """A sample's rows, each chunk arranged by range of score."""
 
     keys: Ints
-    loads: Floats
+    weights: Floats
     bounds: IntMatrix  # a line per chunk
 
     @property
@@ -78,20 +71,20 @@ class Scattered(NamedTuple):
         return [(first, min(first + size, self.ranges)) for first in range(0, self.ranges, size)]
 
 
-def scatter_sample(sample: CheckedRows, loads: Floats) -> Scattered:
-    """Arrange the rows by range, each carrying its entry of `loads` unless that is empty."""
+def scatter_sample(sample: CheckedRows, moves: OutIndexes = _NO_MOVES) -> Scattered:
+    """Arrange the rows by range. `moves`, if given, is told where in its chunk each one went."""
     rows = sample.y.size
     count = 1 if rows <= SMALL_ROWS else min(MAX_PARTS, 4 + rows // PART_ROWS)
     partition = partition_for(probe_of(sample.scores, 256 + 32 * count), count)
     parts = chunks(rows, max(min(rows // 4 + 1, _CACHED_ROWS), PART_ROWS, LEAST_RUN * count))
-    keys, moved = np.empty(rows, np.int64), np.empty(loads.size)
+    keys, moved = np.empty(rows, np.int64), np.empty(sample.weights.size)
     bounds = np.empty((len(parts), SLOTS_PER_PART * partition[2].size + 1), np.int64)
 
     def arrange(chunk: int) -> bool:
         part = parts[chunk]
-        y, _, p = sample.part(part)
+        out = keys[part], moved[part], moves[part]
         bounds[chunk, 0] = part.start
-        return scatter(partition, y, loads[part], p, keys[part], moved[part], bounds[chunk])
+        return scatter(partition, *sample.part(part), out, bounds[chunk])
 
     if any(run(arrange, range(len(parts)), sample.threads)):
         sample.check_scores()
@@ -103,17 +96,46 @@ def order(sample: CheckedRows) -> Blocks:
     if sample.y.size <= SMALL_ROWS:
         sample.check_scores()
         return Blocks(*sort_samples(sample.rows_within(span(slice(0, sample.y.size))))[:3])
-    scattered = scatter_sample(sample, sample.weights)
-    rows_before = scattered.rows_before()
-    out = np.empty((3, sample.y.size))
+    scattered = scatter_sample(sample)
+    return _blocks_from(partial(range_blocks, *scattered), scattered, sample.threads)
+
+
+def order_with_wins(
+    sample: CheckedRows, beyond: tuple[float, float] = (0.0, 0.0)
+) -> tuple[Blocks, Floats]:
+    """Also how many subjects of the other outcome each row is in order with. Ties count half.
+
+    `beyond` counts the non-events below all these rows, and the events above.
+    """
+    scattered = scatter_sample(sample, moves := np.empty(sample.y.size, np.uint32))
+    wins, totals = scattered.keys.view(np.float64), np.zeros(2 * scattered.ranges)
+    blocks = _blocks_from(
+        lambda ranges, out: range_wins(scattered[:], ranges, out, wins, totals),
+        scattered,
+        sample.threads,
+    )
+    others, hits = totals.reshape(-1, 2).T
+    # A range is taken for a block of ties, less the half pairs that those would win inside it.
+    elsewhere = wins_by_place(hits.copy(), hits + others, *beyond) - np.c_[hits, others].ravel() / 2
+
+    def restore(bounds: Ints) -> None:
+        part = slice(bounds[0], bounds[-1])
+        unscatter(wins[part], bounds, elsewhere, moves[part])
+
+    run(restore, scattered.bounds, sample.threads)
+    return blocks, wins
+
+
+def _blocks_from(write: _BlockWriter, scattered: Scattered, threads: int | None) -> Blocks:
+    rows_before, out = scattered.rows_before(), np.empty((3, scattered.keys.size))
 
     def fill(ranges: tuple[int, int]) -> slice:
         start = rows_before[ranges[0]]
         scores, events, trials = out[:, start:]
-        return slice(start, start + range_blocks(*scattered, ranges, (scores, events, trials)))
+        return slice(start, start + write(ranges, (scores, events, trials)))
 
     end = 0
-    for filled in run(fill, scattered.tasks(), sample.threads):
+    for filled in run(fill, scattered.tasks(), threads):
         size = filled.stop - filled.start
         if filled.start > end:  # ties left a gap
             for line in out:
@@ -124,7 +146,7 @@ def order(sample: CheckedRows) -> Blocks:
 
 def summarise_in_order(sample: CheckedRows, summarise: Callable[[SortedRows], T]) -> list[T]:
     """A summary of each run of ascending blocks, which are never all held at once."""
-    scattered = scatter_sample(sample, sample.weights)
+    scattered = scatter_sample(sample)
     rows_before = scattered.rows_before()
 
     def of_run(ranges: tuple[int, int]) -> list[T]:
@@ -133,17 +155,3 @@ def summarise_in_order(sample: CheckedRows, summarise: Callable[[SortedRows], T]
         return [summarise(Blocks(scores, events, trials).within(slice(0, count)))] if count else []
 
     return [found for some in run(of_run, scattered.tasks(), sample.threads) for found in some]
-
-
-def place(sample: CheckedRows) -> Places:
-    """Sort a sample, keeping track of its rows. Refuses missing scores."""
-    rows = sample.y.size
-    scattered = scatter_sample(sample, np.arange(1.0, rows + 1))
-    rows_before = scattered.rows_before()
-    out = np.empty(rows, np.int64), np.empty(rows), np.zeros(rows), np.zeros(rows)
-
-    def fill(ranges: tuple[int, int]) -> None:
-        place_rows(scattered[:], ranges, rows_before[ranges[0]], sample.weights, out)
-
-    run(fill, scattered.tasks(), sample.threads)
-    return Places(out[0], Blocks(*out[1:]))

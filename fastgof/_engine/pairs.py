@@ -42,7 +42,7 @@ def auc_of(sample: CheckedRows, hits: int) -> float:
 def _by_ranges(sample: CheckedRows) -> float:
     if sample.y.size <= ordering.SMALL_ROWS:
         return small_auc(sample.y, sample.scores)
-    scattered = ordering.scatter_sample(sample, sample.weights)
+    scattered = ordering.scatter_sample(sample)
     events, sizes = np.empty(scattered.ranges), np.empty(scattered.ranges)
 
     def lead(ranges: tuple[int, int]) -> float:

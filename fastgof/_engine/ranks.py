@@ -12,13 +12,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastgof._engine.ordering import Blocks, Places, order, place, summarise_in_order
+from fastgof._engine.ordering import Blocks, order, order_with_wins, summarise_in_order
 from fastgof._engine.shards import Shard, Shards, as_checked, deal, size_of
-from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix
+from fastgof._kernels.jit import Floats, Ints, Matrix
 from fastgof._kernels.placements import wins_by_place
 from fastgof._kernels.shuffling import slots_among
 from fastgof._kernels.stacks import SortedRows
-from fastgof._kernels.threads import chunks, run
 
 T = TypeVar("T")
 
@@ -104,19 +103,6 @@ def rank(shards: Shards, size: int, room: int, threads: int | None) -> Iterator[
         yield Ranking(edges, counts, parts, threads)
 
 
-def wins_of(
-    places: Places, y: Bytes, threads: int | None, beyond: tuple[float, float] = (0.0, 0.0)
-) -> Floats:
-    """Each row's wins. `beyond` counts the non-events below all these rows, and events above."""
-    table, wins = wins_by_place(*places.blocks[1:], *beyond), np.empty(y.size)
-
-    def look_up(part: slice) -> None:
-        table.take(2 * places.of_row[part] + y[part], out=wins[part], mode="clip")
-
-    run(look_up, chunks(y.size), threads)
-    return wins
-
-
 def _count(edges: Floats, rows: Shard) -> tuple[Matrix, int]:
     slots, count = slots_among(edges, rows["p"]), 2 * (2 * edges.size + 1)
     counts = np.bincount(2 * slots + rows["y"], rows.get("weights"), count)
@@ -128,8 +114,7 @@ def _with_wins(edges: Floats, counts: Matrix, threads: int | None, rows: Shard) 
         return rows | {"wins": np.empty(0)}
     (others, hits), slot = counts, slots_among(edges, rows["p"][:1])[0]
     if slot & 1:
-        places = Places(slots_among(edges, rows["p"]), Blocks(edges, hits, others + hits))
-        return rows | {"wins": wins_of(places, rows["y"], threads)}
-    places = place(as_checked(rows, threads))  # a range, so its rows have an order among themselves
-    beyond = others[:slot].sum(), hits[slot + 1 :].sum()
-    return rows | {"wins": wins_of(places, rows["y"], threads, beyond)}
+        places = 2 * slots_among(edges, rows["p"]) + rows["y"]
+        return rows | {"wins": wins_by_place(hits, others + hits, 0.0, 0.0)[places]}
+    beyond = others[:slot].sum(), hits[slot + 1 :].sum()  # a range, which needs ordering within
+    return rows | {"wins": order_with_wins(as_checked(rows, threads), beyond)[1]}

@@ -70,7 +70,7 @@ class Stack(ABC):
     def in_order(
         self, kernel: Callable[[SortedRows], Matrix], record: type[T], then: Callable[[T, T], T]
     ) -> T:
-        """The records of the blocks, some maybe empty. `then` merges a run's with the next's."""
+        """The records of the blocks. `then` merges a run's with the next's."""
 
     @abstractmethod
     def blocks(self) -> SortedRows:

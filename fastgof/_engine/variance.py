@@ -6,6 +6,7 @@ mean. A segment is a subpopulation: z is 0 outside it, and every cluster still c
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from fastgof._data.columns import NO_FLOATS
 from fastgof._data.sampling import NO_UNITS, Sampling
 from fastgof._engine.large import LargeStack, ShardedStack
+from fastgof._engine.neighbours import Neighbourhood, neighbourhoods
 from fastgof._engine.shards import Shard, columns_of, size_of
 from fastgof._engine.stack import Stack, once
 from fastgof._kernels.jit import Cube, Floats, Ints, Matrix, OutCube, OutMatrix
@@ -28,7 +30,7 @@ from fastgof._kernels.variance import (
 
 AMPLE_DF = 50  # a subpopulation that reaches this many has the whole design's
 _PIECE_VALUES = 1 << 16  # so that they are still in cache when they are added up
-_UNWEIGHTED = NO_FLOATS, NO_FLOATS
+_UNWEIGHTED, _ALL = (NO_FLOATS, NO_FLOATS), slice(None)
 
 
 class Piece(NamedTuple):
@@ -37,7 +39,10 @@ class Piece(NamedTuple):
     rows: Rows
     units: Ints
     each: Floats
-    at: slice  # where they are in a stack in memory
+    at: slice  # where they are in a stack in memory that has no `neighbourhoods`
+
+
+_Add = Callable[[Piece, OutMatrix], None]
 
 
 class Variance(NamedTuple):
@@ -105,24 +110,43 @@ def variance(
     """
     strata, layout = _sampling(stack).strata, _layout(stack)
     factors = strata.sizes / np.maximum(strata.sizes - 1, 1) * (1 - finite * strata.fractions)
-    count, units, is_clustered = stack.count, layout.strata.size, strata.is_clustered
-    unit_factors = NO_FLOATS if is_clustered else factors[layout.strata]
+    count, cells = stack.count, layout.cell_strata.size
+    shape = cells + count * (width + 1), width
 
     def split(sums: OutMatrix) -> tuple[OutMatrix, OutCube]:
-        return sums[:units], sums[units:].reshape(count, width + 1, width)
+        """Each cell's totals, and each sample's squares."""
+        return sums[:cells], sums[cells:].reshape(count, width + 1, width)
 
-    def add(piece: Piece, sums: OutMatrix) -> None:
+    def add_subjects(piece: Piece, sums: OutMatrix) -> None:
         (totals, squares), (_, weights, _, bounds) = split(sums), piece.rows
-        values = influence(piece)
-        add_totals(values, weights, piece.units, totals)
-        if not is_clustered:
-            add_squares(values, (weights, piece.each), (piece.units, unit_factors), bounds, squares)
+        add_totals(values := influence(piece), weights, piece.units, totals)
+        add_squares(values, (weights, piece.each), (piece.units, cell_factors), bounds, squares)
 
-    totals, squares = split(_tally(stack, add, (units + count * (width + 1), width), of))
-    if is_clustered:
-        clusters, totals = (NO_UNITS, totals), np.zeros((layout.cell_strata.size, width))
-        add_squares(clusters, _UNWEIGHTED, (layout.strata, factors), layout.bounds, squares)
-        add_totals(clusters, NO_FLOATS, layout.cells, totals)
+    def add_to_clusters(piece: Piece, totals: OutMatrix) -> None:
+        add_totals(influence(piece), piece.rows[1], piece.units, totals)
+
+    def of_clusters(own: Matrix, at: slice) -> OutMatrix:
+        totals, squares = split(sums := np.zeros(shape))
+        bounds = np.minimum(layout.bounds, len(own))
+        add_squares((NO_UNITS, own), _UNWEIGHTED, (layout.strata[at], factors), bounds, squares)
+        add_totals((NO_UNITS, own), NO_FLOATS, layout.cells[at] if cells > 1 else NO_UNITS, totals)
+        return sums
+
+    def of_neighbourhood(near: Neighbourhood) -> OutMatrix:
+        own, rows = (near.clusters.stop - near.clusters.start, width), near.rows
+        rows = rows if of == "scores" else rows | {"p": rows[of]}
+        return of_clusters(_tally_shard(rows, add_to_clusters, own), near.clusters)
+
+    if not strata.is_clustered:
+        cell_factors = factors[layout.strata]
+        sums = _tally(stack, add_subjects, shape, of)
+    elif (nearby := neighbourhoods(stack)) and (of == "scores" or of in nearby[0].rows):
+        sums = add_up(
+            lambda at: of_neighbourhood(nearby[at.start]), len(nearby), _threads(stack), 1
+        )
+    else:
+        sums = of_clusters(_tally(stack, add_to_clusters, (layout.strata.size, width), of), _ALL)
+    totals, squares = split(sums)
     means, by_cell = np.zeros_like(squares), (layout.cell_strata, factors / strata.sizes.clip(1))
     add_squares((NO_UNITS, totals), _UNWEIGHTED, by_cell, layout.cell_bounds, means)
     lower = (squares - means)[:, :-1]
@@ -211,29 +235,15 @@ def _rows(stack: Any, of: str) -> Rows:
     return y, weights, p, bounds
 
 
-def _tally(
-    stack: Stack,
-    add: Callable[[Piece, OutMatrix], None],
-    shape: tuple[int, int],
-    of: str = "scores",
-) -> OutMatrix:
+def _threads(stack: Stack) -> int | None:
+    return stack.sample.threads if isinstance(stack, LargeStack) else 1
+
+
+def _tally(stack: Stack, add: _Add, shape: tuple[int, int], of: str = "scores") -> OutMatrix:
     """What `add` puts in a table, from every piece of a stack."""
-
-    def of_run(columns: tuple[Any, ...], run: slice) -> OutMatrix:
-        sums = np.zeros(shape)
-        for part in chunks(run.stop - run.start, _PIECE_VALUES // min(shape[1], 4)):
-            at = slice(run.start + part.start, run.start + part.stop)
-            y, weights, p, units, each = (column[at] for column in columns)
-            add(Piece((y, weights, p, np.array((0, y.size))), units, each, at), sums)
-        return sums
-
-    def of_shard(rows: Shard) -> OutMatrix:
-        design = rows.get("units", NO_UNITS), rows.get("each", NO_FLOATS)
-        return of_run((*columns_of(rows), *design), slice(0, size_of(rows)))
-
     if isinstance(stack, ShardedStack):
         with stack.scored_by(of) as shards:
-            return np.asarray(shards.total(of_shard))
+            return np.asarray(shards.total(lambda rows: _tally_shard(rows, add, shape)))
     rows, design = _rows(stack, of), (_layout(stack).units, _sampling(stack).each)
     size = rows[0].size
     if stack.count > 1:
@@ -241,6 +251,21 @@ def _tally(
         return sums
     # Each run of rows fills a table of its own, so a large table allows only two.
     run_rows = max(CHUNK_ROWS, min(16 * shape[0] * shape[1], size // 2 + 1))
-    threads = stack.sample.threads if isinstance(stack, LargeStack) else 1
-    columns = *rows[:3], *design
-    return np.asarray(add_up(lambda run: of_run(columns, run), size, threads, run_rows))
+    of_run = partial(_tally_run, (*rows[:3], *design), add, shape)
+    return np.asarray(add_up(of_run, size, _threads(stack), run_rows))
+
+
+def _tally_shard(rows: Shard, add: _Add, shape: tuple[int, int]) -> OutMatrix:
+    design = rows.get("units", NO_UNITS), rows.get("each", NO_FLOATS)
+    return _tally_run((*columns_of(rows), *design), add, shape, slice(0, size_of(rows)))
+
+
+def _tally_run(
+    columns: tuple[Any, ...], add: _Add, shape: tuple[int, int], run: slice
+) -> OutMatrix:
+    sums = np.zeros(shape)
+    for part in chunks(run.stop - run.start, _PIECE_VALUES // min(shape[1], 4)):
+        at = slice(run.start + part.start, run.start + part.stop)
+        y, weights, p, units, each = (column[at] for column in columns)
+        add(Piece((y, weights, p, np.array((0, y.size))), units, each, at), sums)
+    return sums

@@ -9,6 +9,8 @@ from fastgof._kernels.jit import Floats, Matrix, OutCube, OutInts, OutMatrix, in
 from fastgof._kernels.rules import groups_of
 from fastgof._kernels.stacks import Field, Rows, Tables, sample_of, table_of
 
+_BLOCK = 256
+
 
 @inline
 def _log_odds(p: float) -> float:
@@ -19,6 +21,8 @@ def _log_odds(p: float) -> float:
 @kernel
 def slots_of(rows: Rows, tables: Tables) -> OutInts:
     """Each row's group in its own sample's table."""
+    if rows[3].size == 2:
+        return groups_of(sample_of(rows, 0)[2], table_of(tables, 0)[3][:-1])
     slots = np.empty(rows[3][-1] - rows[3][0], np.int64)
     for s in range(rows[3].size - 1):
         own, first = groups_of(sample_of(rows, s)[2], table_of(tables, s)[3][:-1]), rows[3][s]
@@ -66,8 +70,10 @@ def about_class_means(rows: Rows, hit_means: Floats, other_means: Floats) -> Out
     """Each score less the mean for its outcome."""
     values = np.empty((rows[2].size, 1))
     for s in range(hit_means.size):
-        for i in range(rows[3][s], rows[3][s + 1]):
-            values[i, 0] = rows[2][i] - (hit_means[s] if rows[0][i] else other_means[s])
+        (y, _, p), out = sample_of(rows, s), values.reshape(values.size)[rows[3][s] :]
+        of_hits, of_others = hit_means[s], other_means[s]
+        for i in range(p.size):
+            out[i] = p[i] - (of_hits if y[i] else of_others)
     return values
 
 
@@ -90,17 +96,21 @@ CALIBRATION = ("oe_ratio", "in_the_large", "intercept", "slope", "brier", "log_l
 @kernel
 def on_calibration(rows: Rows, fitted: Matrix) -> OutMatrix:
     """A value for each of `CALIBRATION`, up to a factor for each sample."""
-    values = np.empty((rows[2].size, 6))
+    values, lines = np.empty((rows[2].size, 6)), np.empty((6, _BLOCK))
     for s in range(len(fitted)):
-        (y, _, p), out = sample_of(rows, s), values.reshape(values.size)[6 * rows[3][s] :]
         oe_ratio, shift, level, tilt, brier, log_loss, centre, lever = fitted[s]
-        for i in range(p.size):
-            x, inside, miss = _log_odds(p[i]), (p[i] > 0) & (p[i] < 1), y[i] - p[i]
-            off_line = inside * (y[i] - expit(x + level + tilt * x))
-            on_slope = off_line * (x - centre) / lever
-            out[6 * i] = y[i] - oe_ratio * p[i]
-            out[6 * i + 1] = inside * (y[i] - expit(x + shift))
-            out[6 * i + 2], out[6 * i + 3] = off_line - centre * on_slope, on_slope
-            out[6 * i + 4] = miss * miss - brier
-            out[6 * i + 5] = -log(p[i] if y[i] else 1 - p[i]) - log_loss
+        for start in range(rows[3][s], rows[3][s + 1], _BLOCK):
+            y, p = rows[0][start:], rows[2][start : min(start + _BLOCK, rows[3][s + 1])]
+            for i in range(p.size):  # into lines first, as that vectorises
+                x, inside = _log_odds(p[i]), (p[i] > 0) & (p[i] < 1)
+                off_line = inside * (y[i] - expit(x + level + tilt * x))
+                on_slope = off_line * (x - centre) / lever
+                lines[1, i] = inside * (y[i] - expit(x + shift))
+                lines[2, i], lines[3, i] = off_line - centre * on_slope, on_slope
+            for i in range(p.size):
+                lines[0, i], lines[4, i] = y[i] - oe_ratio * p[i], (y[i] - p[i]) ** 2 - brier
+                lines[5, i] = -log(p[i] if y[i] else 1 - p[i]) - log_loss
+            for i in range(p.size):
+                for a in range(6):
+                    values[np.uint64(start + i), a] = lines[a, i]
     return values

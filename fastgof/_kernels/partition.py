@@ -62,15 +62,15 @@ def scatter(
     y: Bytes,
     loads: Floats,
     p: Floats,
-    out_keys: OutInts,
-    out_loads: OutFloats,
+    out: tuple[OutInts, OutFloats, OutIndexes],
     bounds: OutInts,
 ) -> bool:
     """Write a chunk's keys, and loads if any, with slot s at bounds[s] : bounds[s + 1].
 
-    Counting starts from the value in bounds[0]. Returns whether any score is NaN.
+    Counting starts from the value in bounds[0]. The last of `out`, unless it is empty, says where
+    in the chunk each row went. Returns whether any score is NaN.
     """
-    grid, part_of, pivots = partition
+    (grid, part_of, pivots), (out_keys, out_loads, moves) = partition, out
     slots, cursors = np.empty(p.size, np.uint32), np.empty(bounds.size, np.uint32)
     for s in range(bounds.size):
         cursors[s] = 0
@@ -106,6 +106,8 @@ def scatter(
         out_keys[to] = key_of(p[i])
         if loads.size:
             out_loads[to] = loads[i]
+        if moves.size:
+            moves[i] = to
     return missing > 0
 
 
@@ -144,23 +146,32 @@ def collect(values: Ints | Floats, bounds: IntMatrix, slot: int, out: OutInts | 
         to += np.uint64(run.size)
 
 
+@inline
+def hand_back(values: Floats, bounds: IntMatrix, slot: int, out: OutFloats) -> None:
+    """The reverse of `collect`."""
+    taken = np.uint64(0)
+    for chunk in range(bounds.shape[0]):
+        run = run_of(out, bounds, chunk, slot)
+        for i in range(run.size):
+            run[i] = values[taken + np.uint64(i)]
+        taken += np.uint64(run.size)
+
+
 @kernel
-def sort_range(
+def rows_of_range(
     keys: Ints, loads: Floats, bounds: IntMatrix, score_range: int
 ) -> tuple[OutInts, OutFloats]:
-    """A range's keys in order, with their loads (1 if there are none) negated for non-events."""
+    """A range's keys and their loads, or else 1. Non-events come first, with loads negated."""
     others = slot_size(bounds, 2 * score_range)
     size = others + slot_size(bounds, 2 * score_range + 1)
-    ordered, signed = np.empty(size, np.int64), np.empty(size)
+    own, signed = np.empty(size, np.int64), np.empty(size)
     for event in range(2):
-        collect(keys, bounds, 2 * score_range + event, ordered[event * others :])
+        collect(keys, bounds, 2 * score_range + event, own[event * others :])
         if loads.size:
             collect(loads, bounds, 2 * score_range + event, signed[event * others :])
     for i in range(size):
         signed[i] = (signed[i] if loads.size else 1.0) * (-1.0 if i < others else 1.0)
-    if not is_one_score(score_range):
-        sort_keys(ordered, signed)
-    return ordered, signed
+    return own, signed
 
 
 @kernel
@@ -175,6 +186,8 @@ def range_blocks(
     scores, events, trials = blocks
     count = 0
     for score_range in range(ranges[0], ranges[1]):
-        ordered, signed = sort_range(keys, weights, bounds, score_range)
+        ordered, signed = rows_of_range(keys, weights, bounds, score_range)
+        if not is_one_score(score_range):
+            sort_keys(ordered, signed)
         count += pool_ties(ordered, signed, scores[count:], events[count:], trials[count:])
     return count

@@ -1,4 +1,4 @@
-"""Each row's place in the order of scores, for DeLong's variances and resamples of the AUC."""
+"""The pairs that each row wins, for DeLong's variances; and resamples of the AUC."""
 
 from typing import NamedTuple
 
@@ -8,48 +8,20 @@ from fastgof._kernels.concordance import area
 from fastgof._kernels.jit import (
     Bytes,
     Floats,
+    Indexes,
     IntMatrix,
     Ints,
     OutFloats,
-    OutInts,
     OutMatrix,
     inline,
     kernel,
 )
-from fastgof._kernels.partition import sort_range
+from fastgof._kernels.partition import hand_back, is_one_score, rows_of_range, slot_size
 from fastgof._kernels.random import random_bits
-from fastgof._kernels.sort import count_below, score_of
+from fastgof._kernels.sort import count_below, pool_ties, score_of, sort_keys
 from fastgof._kernels.stacks import Field, Rows, SortedRows, sample_of, store
 
 _HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
-
-
-@kernel
-def place_rows(
-    scattered: tuple[Ints, Floats, IntMatrix],
-    ranges: tuple[int, int],
-    start: int,
-    weights: Floats,
-    out: tuple[OutInts, OutFloats, OutFloats, OutFloats],
-) -> None:
-    """For a run of ranges whose loads are row numbers from 1, write each row's place.
-
-    A place is the sorted position of the first row with that score, counting from `start`. The
-    events and trials at each place are added up too; the other blocks stay empty.
-    """
-    keys, loads, bounds = scattered
-    places, scores, events, trials = out
-    for score_range in range(ranges[0], ranges[1]):
-        ordered, signed = sort_range(keys, loads, bounds, score_range)
-        place = start
-        for i in range(ordered.size):
-            place = start + i if i and ordered[i] != ordered[i - 1] else place
-            row = np.uint64(abs(signed[i]) - 1)
-            weight = weights[row] if weights.size else 1.0
-            places[row], scores[start + i] = place, score_of(ordered[i])
-            events[place] += weight * (signed[i] > 0)
-            trials[place] += weight
-        start += ordered.size
 
 
 class Moments(NamedTuple):
@@ -97,6 +69,56 @@ def wins_by_place(events: Floats, trials: Floats, others_below: float, hits_abov
         wins[2 * b], wins[2 * b + 1] = hits_above - events[b] / 2, others_below + others / 2
         hits_above, others_below = hits_above - events[b], others_below + others
     return wins
+
+
+@kernel
+def range_wins(
+    scattered: tuple[Ints, Floats, IntMatrix],
+    ranges: tuple[int, int],
+    blocks: tuple[OutFloats, OutFloats, OutFloats],
+    wins: OutFloats,
+    totals: OutFloats,
+) -> int:
+    """As `range_blocks`. It also writes each slot's total, and each row's wins within its range.
+
+    `wins` is laid out as the keys are, and may take their place.
+    """
+    (keys, weights, bounds), count = scattered, 0
+    for score_range in range(ranges[0], ranges[1]):
+        ordered, own = rows_of_range(keys, weights, bounds, score_range)
+        origins, signed = np.empty(own.size), np.empty(own.size)
+        for i in range(own.size):
+            origins[i] = i
+        if not is_one_score(score_range):
+            sort_keys(ordered, origins)
+        for i in range(own.size):
+            signed[i] = own[np.uint64(origins[i])]
+        scores, events, trials = blocks[0][count:], blocks[1][count:], blocks[2][count:]
+        made = pool_ties(ordered, signed, scores, events, trials)
+        by_place, b = wins_by_place(events[:made], trials[:made], 0.0, 0.0), 0
+        for i in range(own.size if made else 0):  # otherwise they weigh nothing, and stay 0
+            b = i if made == own.size else b + ((b + 1 < made) & (scores[b] < score_of(ordered[i])))
+            own[np.uint64(origins[i])] = by_place[np.uint64(2 * b + (signed[i] > 0))]
+        slot, others = 2 * score_range, slot_size(bounds, 2 * score_range)
+        hand_back(own, bounds, slot, wins)
+        hand_back(own[others:], bounds, slot + 1, wins)
+        if made:  # the lowest block's non-events lose to all events but half of its own
+            totals[slot + 1] = by_place[0] + events[0] / 2
+            totals[slot] = by_place[2 * made - 1] + (trials[made - 1] - events[made - 1]) / 2
+        count += made
+    return count
+
+
+@kernel
+def unscatter(wins: OutFloats, bounds: Ints, elsewhere: Floats, moves: Indexes) -> None:
+    """Add to a chunk's wins those that each slot has in other ranges, and undo its `moves`."""
+    whole = np.empty(wins.size)
+    for slot in range(elsewhere.size):
+        start, stop = bounds[slot] - bounds[0], bounds[slot + 1] - bounds[0]
+        for i in range(np.uint64(start), np.uint64(stop)):
+            whole[i] = wins[i] + elsewhere[slot]
+    for row in range(wins.size):
+        wins[row] = whole[moves[row]]
 
 
 @kernel

@@ -26,6 +26,7 @@ RULES = ("r", "sas", "stata", "fixed")
 # VARIANCE needs exact blocks, so few tests offer it. WEIGHTED is Stata's rule on any scale.
 R, SAS, STATA, FIXED, VARIANCE, WEIGHTED = range(6)
 TIE = 1e-12
+_CACHED = 1024  # rows
 ADEQUATE_COUNT = 5.0 - 1e-9  # of expected events or non-events, for chi-square
 
 # `Tables` to write, whose spans start as each sample's room, and each sample's sum of p(1 - p).
@@ -157,18 +158,21 @@ def group_blocks(blocks: SortedRows, wanted: Ints, rule: int, out: OutTables) ->
 @kernel
 def groups_of(p: Floats, cuts: Floats) -> OutInts:
     """Each score's group, counting from 0."""
-    groups, bounds = np.empty(p.size, np.int64), np.empty(cuts.size)
-    for i in range(p.size):
-        groups[i] = 0
+    groups, bounds = np.empty(p.size, np.int64), np.full(cuts.size + 2, np.inf)
     for j in range(cuts.size):
         bounds[j] = cuts[j] * (1 + TIE)
-    if bounds.size > 32:
+    if cuts.size > 32:
         for i in range(p.size):
-            groups[i] = count_below(bounds, np.int64(0), bounds.size, p[i])
+            groups[i] = count_below(bounds, np.int64(0), cuts.size, p[i])
         return groups
-    for bound in bounds:  # a few passes that vectorise beat a search that cannot be predicted
-        for i in range(p.size):
-            groups[i] += p[i] > bound
+    for start in range(0, p.size, _CACHED):
+        scores, own = p[start : start + _CACHED], groups[start:]
+        for i in range(scores.size):
+            own[i] = 0
+        for j in range(0, cuts.size, 3):  # passes that vectorise beat an unpredictable search
+            low, middle, high = bounds[j], bounds[j + 1], bounds[j + 2]
+            for i in range(scores.size):
+                own[i] += np.int64(scores[i] > low) + (scores[i] > middle) + (scores[i] > high)
     return groups
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastgof._kernels.instructions import LINE, prefetch
 from fastgof._kernels.jit import Floats, Ints, OutInts, kernel
 
 
@@ -14,6 +15,14 @@ def next_places(codes: Ints, cursors: OutInts) -> Ints:
         places[i] = cursors[code]
         cursors[code] += 1
     return places
+
+
+@kernel
+def put(values: Ints, places: Ints, out: OutInts) -> None:
+    """`out[places] = values`, for places that advance in more runs than a processor follows."""
+    for i in range(values.size):
+        out[np.uint64(places[i])] = values[i]
+        prefetch(out, places[i] + LINE)
 
 
 @kernel

@@ -44,7 +44,7 @@ def ruler_for(keys: Ints) -> Ruler:
         low = keys[i] if keys[i] < low else low
         high = keys[i] if keys[i] > high else high
     shift = max(bit_length(high - low) - _POINT, 0)
-    steps = np.int64(np.uint64(high - low) >> np.uint64(shift)) + 1
+    steps = int(np.int64(np.uint64(high - low) >> np.uint64(shift))) + 1
     return low, high, shift, (min(keys.size, _MOST_BUCKETS, steps) << _POINT) // steps
 
 
@@ -112,7 +112,7 @@ def _settle(padded: Ints, loads: Floats, out_keys: OutInts, out_loads: OutFloats
     """
     places = np.empty(loads.size, np.uint32)
     for i in range(loads.size):
-        key, place = padded[i + WINDOW], i
+        key, place = padded[i + WINDOW], np.int64(i)
         for step in range(1, WINDOW):
             place += np.int64(padded[i + WINDOW + step] < key)
             place -= np.int64(padded[i + step] > key)
@@ -138,7 +138,7 @@ def sort_keys(keys: OutInts, loads: OutFloats) -> None:
     crowds[0], crowds[1] = 0, n
     while top:
         top -= 2
-        first, stop = crowds[top], crowds[top + 1]
+        first, stop = int(crowds[top]), int(crowds[top + 1])
         own_keys, own_loads = keys[first:stop], loads[first:stop]
         out_keys, out_loads = padded[WINDOW + first : WINDOW + stop], moved[first:stop]
         ruler = ruler_for(own_keys if stop - first == n else out_keys)

@@ -4,12 +4,23 @@ import numpy as np
 
 from fastgof._kernels.instructions import prefetch
 from fastgof._kernels.jit import Floats, Ints, Matrix, OutCube, OutInts, OutMatrix, kernel
+from fastgof._kernels.logistic import add_products
+from fastgof._kernels.scan import transpose
 from fastgof._kernels.stacks import Rows, sample_of, store
 
 # Slots or none, and a line of values for each row. A row's first value belongs to the estimate in
 # its slot, which spares the zeros of all the other groups. The rest belong to the last estimates.
 Influence = tuple[Ints, Matrix]
 _BLOCK = 256
+_CACHED = 1 << 16  # totals; more have to be fetched ahead
+
+
+@kernel(reorder=True)
+def _column_total(values: Matrix, column: int, weights: Floats) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i, np.uint64(column)] * (weights[i] if weights.size else 1.0)
+    return total
 
 
 @kernel
@@ -17,19 +28,30 @@ def add_totals(influence: Influence, weights: Floats, units: Ints, totals: OutMa
     """Add each row's weighted values to the line of its unit."""
     slots, values = influence
     count, width = values.shape
-    shift = totals.shape[1] - width
+    shift, is_far = totals.shape[1] - width, totals.size > _CACHED
     for start in range(0, count, _BLOCK):
-        for row in range(start, min(start + _BLOCK, units.size)):  # clusters' lines lie far apart
+        stop = min(start + _BLOCK, count)
+        for row in range(start, stop if is_far and units.size else 0):
             first = slots[row] if slots.size else 0
             prefetch(totals, units[row] * totals.shape[1] + first)
             prefetch(totals, (units[row] + 1) * totals.shape[1] - 1)
         for a in range(width):
             column, has_slots = shift + a if a else 0, a == 0 and slots.size > 0
-            for row in range(start, min(start + _BLOCK, count)):
-                i = np.uint64(row)
+            if not (units.size or has_slots):
+                totals[0, column] += _column_total(values[start:stop], a, weights[start:])
+                continue
+            for i in range(np.uint64(start), np.uint64(stop)):
                 unit = np.uint64(units[i] if units.size else 0)
                 value = values[i, np.uint64(a)] * (weights[i] if weights.size else 1.0)
                 totals[unit, np.uint64(slots[i] if has_slots else column)] += value
+
+
+@kernel(reorder=True)
+def _fourth_powers(scaled: Floats, z: Floats, repeats: Floats) -> float:
+    total = 0.0
+    for i in range(scaled.size):
+        total += scaled[i] * z[i] * (repeats[i] * z[i] * z[i])
+    return total
 
 
 @kernel
@@ -46,22 +68,40 @@ def add_squares(
     the row's values. `scaling` has each row's code, and a factor for the squares of each code.
     """
     (slots, values), (weights, each), (codes, factors) = influence, weighing, scaling
-    last, width = np.uint64(squares.shape[2]), values.shape[1]
-    shift = squares.shape[2] - width
+    width, dense = values.shape[1], 1 * (slots.size > 0)  # the first value that has no slot
+    shift, last = squares.shape[2] - width, squares.shape[2]
+    z, scaled = np.empty((width, _BLOCK)), np.empty((width, _BLOCK))
+    scales, repeats, corner = np.empty(_BLOCK), np.empty(_BLOCK), np.empty((width, width))
     for s in range(bounds.size - 1):
-        for row in range(bounds[s], bounds[s + 1]):
-            i = np.uint64(row)
-            own = each[i] if each.size else 1.0
-            factor = own * factors[np.uint64(codes[i] if codes.size else 0)]
-            scale = factor * (weights[i] if weights.size else 1.0)
-            slot = np.uint64(slots[i] if slots.size else 0)
+        own = squares[s]
+        for start in range(bounds[s], bounds[s + 1], _BLOCK):
+            size, first = min(_BLOCK, bounds[s + 1] - start), np.uint64(start)
+            for i in range(size):
+                row = first + np.uint64(i)
+                one = each[row] if each.size else 1.0
+                factor = one * (factors[np.uint64(codes[row])] if codes.size else factors[0])
+                scales[i] = factor * (weights[row] if weights.size else 1.0)
+                repeats[i] = factor * one
+            transpose(values[start : start + size], 0, z)
             for a in range(width):
-                line, value = np.uint64(shift + a) if a else slot, values[i, np.uint64(a)]
-                scaled = scale * value
-                squares[s, line, slot] += scaled * values[i, 0]
-                for b in range(1, a + 1):
-                    squares[s, line, np.uint64(shift + b)] += scaled * values[i, np.uint64(b)]
-                squares[s, last, line] += scaled * value * (factor * own * value * value)
+                for i in range(size):
+                    scaled[a, i] = scales[i] * z[a, i]
+            for i in range(size * dense):
+                slot, square = np.uint64(slots[first + np.uint64(i)]), scaled[0, i] * z[0, i]
+                own[slot, slot] += square
+                own[last, slot] += square * (repeats[i] * z[0, i] * z[0, i])
+            if width == dense:
+                continue
+            for a in range(dense, width):
+                for i in range(size * dense):
+                    own[shift + a, np.uint64(slots[first + np.uint64(i)])] += scaled[a, i] * z[0, i]
+                own[last, shift + a] += _fourth_powers(scaled[a, :size], z[a], repeats)
+                for b in range(width):
+                    corner[a - dense, b] = 0.0
+            add_products(scaled[dense:], z[dense:], size, corner)
+            for a in range(dense, width):
+                for b in range(dense, a + 1):
+                    own[shift + a, shift + b] += corner[a - dense, b - dense]
 
 
 @kernel

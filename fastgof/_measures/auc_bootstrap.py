@@ -6,7 +6,6 @@ import numpy as np
 
 from fastgof._data.checked_rows import CheckedRows
 from fastgof._data.sampling import Sampling
-from fastgof._engine.ordering import place
 from fastgof._errors import InputError, Option
 from fastgof._kernels.concordance import area
 from fastgof._kernels.jit import Floats, Ints
@@ -58,10 +57,12 @@ def whole_clusters(sample: CheckedRows, sampling: Sampling) -> tuple[Ints, int]:
 def by_cluster(
     sample: CheckedRows, codes: Ints, clusters: int, count: int, seed: np.uint64
 ) -> Floats:
-    places = place(sample).of_row
-    ascending = np.argsort(places, kind="stable")  # so that each resample reads memory in order
+    sample.check_scores()
+    ascending = sample.scores.argsort(kind="stable")  # so that each resample reads memory in order
+    scores = sample.scores[ascending]
+    places = np.r_[0, (scores[1:] != scores[:-1]).cumsum()]
     weights = sample.weights[ascending] if sample.weights.size else sample.weights
-    rows = sample.y[ascending], weights, places[ascending], codes[ascending]
+    rows = sample.y[ascending], weights, places, codes[ascending]
 
     def draw(start: int, out: Floats) -> None:
         resample_clusters(rows, clusters, seed, start, out)

@@ -8,6 +8,7 @@ import numpy as np
 from fastgof._data.checked_rows import CheckedRows
 from fastgof._data.options import normal_quantile
 from fastgof._engine.large import ShardedStack, deciles
+from fastgof._engine.neighbours import bring_clusters_together
 from fastgof._engine.ordering import Blocks
 from fastgof._engine.smoothing import curve_of
 from fastgof._engine.variance import drawn_in
@@ -179,6 +180,7 @@ def calibration(
     scored = as_scored(y, p, designs=True, **data)
     rows = scored.rows
     rows.check_probabilities()
+    bring_clusters_together(scored.stack)
     origin = scored.origin(sample)[0]
     pools, smooth, outline, own_losses, distances_from_curve = _curves(scored)
     (n, events), rates = rows.totals(), pools.events / pools.trials

@@ -11,6 +11,7 @@ from fastgof._data.outcomes import NO_BYTES
 from fastgof._data.sampling import not_design_based
 from fastgof._engine.design_summary import design_of
 from fastgof._engine.large import LargeStack, stack_of
+from fastgof._engine.neighbours import bring_clusters_together
 from fastgof._engine.ordering import Blocks
 from fastgof._engine.stack import SmallStack, Stack
 from fastgof._errors import InputError, Option
@@ -59,9 +60,10 @@ class Scored:
         return design_of(self.stack)
 
     def sort(self) -> None:
-        """Sort once for every measure. Under a design, the AUC needs each row's place too."""
+        """Sort once for every measure. Under a design, the AUC needs each row's wins too."""
         if self.stack.sampling and isinstance(self.stack, LargeStack):
             self.stack.wins()
+            bring_clusters_together(self.stack)
         if not isinstance(self.rows, ShardedRows):
             self.stack.blocks()
 
