@@ -19,6 +19,7 @@ from fastgof._data.sampling import (
 )
 from fastgof._errors import InputError, Option
 from fastgof._kernels.jit import Floats, Ints
+from fastgof._kernels.threads import chunks, run
 
 
 def design_among(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -42,6 +43,7 @@ class DesignColumns:
     """The design's columns as numbers, with the `gaps` in them."""
 
     def __init__(self, given: Mapping[str, Any], threads: int | None) -> None:
+        self.threads = threads
         self.gaps: dict[str, Mask] = {}
         self.columns: dict[str, NDArray[Any]] = {}
         self.labels: dict[str, Sequence[Any]] = {}
@@ -55,9 +57,17 @@ class DesignColumns:
         """The outcomes with their design, and with its weights multiplied into their counts."""
         columns = {name: outcomes.take(column) for name, column in self.columns.items()}
         each = columns.get("sampling_weights", NO_FLOATS)
-        subjects = subjects_of(outcomes, each)
+        subjects = subjects_of(outcomes, each, self.threads)
         units, of_unit = self._units(columns)
-        if units.size:
+        if "cluster" in columns:  # which need only be marked, and that is quicker than counting
+            drawn: NDArray[Any] = np.zeros(of_unit.size, np.bool_)
+            filled = units[subjects > 0] if subjects.size else units
+
+            def mark(part: slice) -> None:
+                drawn[filled[part]] = True
+
+            run(mark, chunks(filled.size), self.threads)
+        elif units.size:
             drawn = np.bincount(units, subjects if subjects.size else None, of_unit.size)
         else:
             drawn = np.array([subjects.sum() if subjects.size else outcomes.y.size])
@@ -81,10 +91,10 @@ class DesignColumns:
         return units, np.asarray(pairs) // counts["cluster"]
 
 
-def subjects_of(outcomes: Outcomes, each: Floats) -> NDArray[Any]:
+def subjects_of(outcomes: Outcomes, each: Floats, threads: int | None = 1) -> NDArray[Any]:
     """How many subjects of the sample each row holds; empty for one. A weight of 0 is none."""
     counts = outcomes.trials if outcomes.trials.size else outcomes.weights
-    if not each.size or each.min() > 0:
+    if not each.size or min(run(lambda part: each[part].min(), chunks(each.size), threads)) > 0:
         return counts
     return counts * (each > 0) if counts.size else each > 0
 

@@ -15,6 +15,7 @@ from fastgof._data.sampling import Sampling
 from fastgof._errors import InputError, Option, Row
 from fastgof._kernels.jit import Bytes, Floats, Ints
 from fastgof._kernels.scan import scan_counts
+from fastgof._kernels.threads import add_up
 
 NO_BYTES: Bytes = np.empty(0, np.uint8)
 MISSING_POLICIES = ("raise", "drop")
@@ -120,7 +121,8 @@ def read_counts(
 ) -> tuple[Floats, float]:
     """Checked counts and their total. Any that are missing are marked in `gaps`."""
     counts = as_floats(name, values, threads)
-    total, invalid, fractions = scan_counts(counts)
+    sums = add_up(lambda part: np.array(scan_counts(counts[part])), counts.size, threads)
+    total, invalid, fractions = sums.tolist()
     if not invalid and (fractional or not fractions):
         return counts, total
     if (bad := (counts < 0) | np.isinf(counts)).any():

@@ -29,7 +29,7 @@ from fastgof._kernels.variance import (
 )
 
 AMPLE_DF = 50  # a subpopulation that reaches this many has the whole design's
-_PIECE_VALUES = 1 << 16  # so that they are still in cache when they are added up
+_PIECE_VALUES = 1 << 17  # so that they are still in cache when they are added up
 _UNWEIGHTED, _ALL = (NO_FLOATS, NO_FLOATS), slice(None)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgof._kernels.elementary import expit, log, logit
+from fastgof._kernels.elementary import exp, expit, log, logit
 from fastgof._kernels.jit import Floats, Matrix, OutCube, OutInts, OutMatrix, inline, kernel
 from fastgof._kernels.rules import groups_of
 from fastgof._kernels.stacks import Field, Rows, Tables, sample_of, table_of
@@ -99,17 +99,20 @@ def on_calibration(rows: Rows, fitted: Matrix) -> OutMatrix:
     values, lines = np.empty((rows[2].size, 6)), np.empty((6, _BLOCK))
     for s in range(len(fitted)):
         oe_ratio, shift, level, tilt, brier, log_loss, centre, lever = fitted[s]
+        odds = exp(shift)
         for start in range(rows[3][s], rows[3][s + 1], _BLOCK):
             y, p = rows[0][start:], rows[2][start : min(start + _BLOCK, rows[3][s + 1])]
             for i in range(p.size):  # into lines first, as that vectorises
-                x, inside = _log_odds(p[i]), (p[i] > 0) & (p[i] < 1)
+                inside, log_p, log_q = (p[i] > 0) & (p[i] < 1), log(p[i]), log(1 - p[i])
+                x = log_p - log_q if inside else 0.0
                 off_line = inside * (y[i] - expit(x + level + tilt * x))
-                on_slope = off_line * (x - centre) / lever
-                lines[1, i] = inside * (y[i] - expit(x + shift))
+                on_slope = off_line * (x - centre) * (1 / lever)
                 lines[2, i], lines[3, i] = off_line - centre * on_slope, on_slope
+                lines[5, i] = -(log_p if y[i] else log_q) - log_loss
             for i in range(p.size):
+                shifted = odds * p[i] / (odds * p[i] + (1 - p[i]))
                 lines[0, i], lines[4, i] = y[i] - oe_ratio * p[i], (y[i] - p[i]) ** 2 - brier
-                lines[5, i] = -log(p[i] if y[i] else 1 - p[i]) - log_loss
+                lines[1, i] = (y[i] - shifted) * ((p[i] > 0) & (p[i] < 1))
             for i in range(p.size):
                 for a in range(6):
                     values[np.uint64(start + i), a] = lines[a, i]

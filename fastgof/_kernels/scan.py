@@ -72,6 +72,11 @@ def scan_counts(counts: Floats) -> tuple[float, float, float]:
 @kernel
 def transpose(table: Matrix, start: int, columns: OutMatrix) -> None:
     """Copy a table's rows into lines of `columns`, from position `start` on."""
+    if table.shape[1] == 1:  # a plain copy vectorises
+        line, out = table.reshape(table.size), columns[0, start:]
+        for i in range(line.size):
+            out[i] = line[i]
+        return
     for first in range(0, table.shape[0], 64):
         rows = min(64, table.shape[0] - first)
         for c in range(table.shape[1]):

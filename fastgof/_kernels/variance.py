@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastgof._kernels.instructions import prefetch
+from fastgof._kernels.instructions import add_pair, prefetch
 from fastgof._kernels.jit import Floats, Ints, Matrix, OutCube, OutInts, OutMatrix, kernel
 from fastgof._kernels.logistic import add_products
 from fastgof._kernels.scan import transpose
@@ -12,14 +12,15 @@ from fastgof._kernels.stacks import Rows, sample_of, store
 # its slot, which spares the zeros of all the other groups. The rest belong to the last estimates.
 Influence = tuple[Ints, Matrix]
 _BLOCK = 256
+_COPIES = 4  # of each slot's sums, so that a row need not wait for the one before
 _CACHED = 1 << 16  # totals; more have to be fetched ahead
 
 
 @kernel(reorder=True)
-def _column_total(values: Matrix, column: int, weights: Floats) -> float:
+def _total(values: Floats) -> float:
     total = 0.0
-    for i in range(len(values)):
-        total += values[i, np.uint64(column)] * (weights[i] if weights.size else 1.0)
+    for i in range(values.size):
+        total += values[i]
     return total
 
 
@@ -27,31 +28,31 @@ def _column_total(values: Matrix, column: int, weights: Floats) -> float:
 def add_totals(influence: Influence, weights: Floats, units: Ints, totals: OutMatrix) -> None:
     """Add each row's weighted values to the line of its unit."""
     slots, values = influence
-    count, width = values.shape
-    shift, is_far = totals.shape[1] - width, totals.size > _CACHED
+    (count, width), stride, dense = values.shape, totals.shape[1], 1 * (slots.size > 0)
+    cells, shift = totals.reshape(totals.size), stride - width
+    z, lines = np.empty((width, _BLOCK)), np.empty(_BLOCK, np.int64)
     for start in range(0, count, _BLOCK):
-        stop = min(start + _BLOCK, count)
-        for row in range(start, stop if is_far and units.size else 0):
-            first = slots[row] if slots.size else 0
-            prefetch(totals, units[row] * totals.shape[1] + first)
-            prefetch(totals, (units[row] + 1) * totals.shape[1] - 1)
-        for a in range(width):
-            column, has_slots = shift + a if a else 0, a == 0 and slots.size > 0
-            if not (units.size or has_slots):
-                totals[0, column] += _column_total(values[start:stop], a, weights[start:])
-                continue
-            for i in range(np.uint64(start), np.uint64(stop)):
-                unit = np.uint64(units[i] if units.size else 0)
-                value = values[i, np.uint64(a)] * (weights[i] if weights.size else 1.0)
-                totals[unit, np.uint64(slots[i] if has_slots else column)] += value
-
-
-@kernel(reorder=True)
-def _fourth_powers(scaled: Floats, z: Floats, repeats: Floats) -> float:
-    total = 0.0
-    for i in range(scaled.size):
-        total += scaled[i] * z[i] * (repeats[i] * z[i] * z[i])
-    return total
+        size, first = min(_BLOCK, count - start), np.uint64(start)
+        for i in range(size):
+            lines[i] = stride * units[first + np.uint64(i)] if units.size else 0
+        for i in range(size if totals.size > _CACHED else 0):
+            prefetch(cells, lines[i] + (slots[start + i] if dense else 0))
+            prefetch(cells, lines[i] + stride - 1)
+        transpose(values[start : start + size], 0, z)
+        for a in range(width if weights.size else 0):
+            for i in range(size):
+                z[a, i] *= weights[first + np.uint64(i)]
+        for i in range(size * dense):
+            cells[np.uint64(lines[i] + slots[first + np.uint64(i)])] += z[0, i]
+        if not units.size:
+            for a in range(dense, width):
+                cells[shift + a] += _total(z[a, :size])
+            continue
+        for a in range(dense, width - 1, 2):
+            for i in range(size):
+                add_pair(cells, lines[i] + shift + a, z[a, i], z[a + 1, i])
+        for i in range(size * ((width - dense) & 1)):
+            cells[np.uint64(lines[i] + stride - 1)] += z[width - 1, i]
 
 
 @kernel
@@ -72,36 +73,41 @@ def add_squares(
     shift, last = squares.shape[2] - width, squares.shape[2]
     z, scaled = np.empty((width, _BLOCK)), np.empty((width, _BLOCK))
     scales, repeats, corner = np.empty(_BLOCK), np.empty(_BLOCK), np.empty((width, width))
+    seconds, fourths = np.empty(_BLOCK), np.empty(_BLOCK)
     for s in range(bounds.size - 1):
-        own = squares[s]
+        own, by_slot = squares[s], np.zeros((last * dense, _COPIES, 2))
         for start in range(bounds[s], bounds[s + 1], _BLOCK):
             size, first = min(_BLOCK, bounds[s + 1] - start), np.uint64(start)
             for i in range(size):
-                row = first + np.uint64(i)
-                one = each[row] if each.size else 1.0
-                factor = one * (factors[np.uint64(codes[row])] if codes.size else factors[0])
-                scales[i] = factor * (weights[row] if weights.size else 1.0)
-                repeats[i] = factor * one
+                repeats[i] = factors[np.uint64(codes[first + np.uint64(i)] if codes.size else 0)]
+            for i in range(size):
+                one = each[first + np.uint64(i)] if each.size else 1.0
+                weight = weights[first + np.uint64(i)] if weights.size else 1.0
+                scales[i], repeats[i] = repeats[i] * one * weight, repeats[i] * one * one
             transpose(values[start : start + size], 0, z)
             for a in range(width):
                 for i in range(size):
                     scaled[a, i] = scales[i] * z[a, i]
-            for i in range(size * dense):
-                slot, square = np.uint64(slots[first + np.uint64(i)]), scaled[0, i] * z[0, i]
-                own[slot, slot] += square
-                own[last, slot] += square * (repeats[i] * z[0, i] * z[0, i])
-            if width == dense:
-                continue
-            for a in range(dense, width):
+                    seconds[i] = scaled[a, i] * z[a, i]
+                    fourths[i] = seconds[i] * (repeats[i] * z[a, i] * z[a, i])
+                if a < dense:
+                    for i in range(size):
+                        cell = _COPIES * slots[first + np.uint64(i)] + (i & _COPIES - 1)
+                        add_pair(by_slot, 2 * cell, seconds[i], fourths[i])
+                    continue
+                own[last, shift + a] += _total(fourths[:size])
                 for i in range(size * dense):
                     own[shift + a, np.uint64(slots[first + np.uint64(i)])] += scaled[a, i] * z[0, i]
-                own[last, shift + a] += _fourth_powers(scaled[a, :size], z[a], repeats)
                 for b in range(width):
                     corner[a - dense, b] = 0.0
             add_products(scaled[dense:], z[dense:], size, corner)
             for a in range(dense, width):
                 for b in range(dense, a + 1):
                     own[shift + a, shift + b] += corner[a - dense, b - dense]
+        for slot in range(len(by_slot)):
+            for copy in range(_COPIES):
+                own[slot, slot] += by_slot[slot, copy, 0]
+                own[last, slot] += by_slot[slot, copy, 1]
 
 
 @kernel
