@@ -115,3 +115,29 @@ def test_float_scores_are_not_copied(make):
 def test_bad_input_names_its_cause(y, p, options, message):
     with pytest.raises(ValueError, match=message):
         fg.auc(y, p, **options)
+
+
+@pytest.mark.usefixtures("either_path")
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(lambda v, kind=kind: pd.Series(v, dtype=kind) for kind in (None, object, "category")),
+        *(
+            lambda v, kind=kind: pd.Series(v, dtype=f"string[{kind}]")
+            for kind in ("python", "pyarrow")
+        ),
+        *(lambda v, kind=kind: pl.Series(v, dtype=kind) for kind in (pl.String, pl.Categorical)),
+        lambda v: pa.chunked_array([v[:70], v[70:]]),
+        lambda v: np.array(v, object if None in v else str),
+    ],
+)
+def test_every_row_of_text_is_read(make):
+    rng = np.random.default_rng(0)
+    y, p = rng.random(400) < 0.4, rng.random(400)
+    text = np.where(y, "yes", "no").tolist()
+    assert fg.auc(make(text), p, event="yes") == fg.auc(y, p)
+    assert fg.auc(make([None, *text[1:]]), p, event="yes", missing="drop") == fg.auc(y[1:], p[1:])
+    with pytest.raises(ValueError, match="two labels but has 3"):
+        fg.auc(make([*text[:-1], "yes?"]), p, event="yes")
+    with pytest.raises(ValueError, match="not among the labels"):
+        fg.auc(make(text), p, event="maybe")

@@ -142,3 +142,17 @@ def test_a_penalised_model_on_new_data_is_validation():
     y, X = samples.cohort(1000)
     estimator = LogisticRegression().fit(X[:500], y[:500])
     assert fg.hosmer_lemeshow(fg.as_model(estimator, y[500:], X[500:])).df == 10
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, np.asfortranarray, pd.DataFrame])
+@pytest.mark.parametrize("last", ["free", "aliased"])
+def test_new_rows_are_predicted_and_checked_in_every_part(wrap, last, monkeypatch):
+    monkeypatch.setattr("fastgof._data.covariates._CHUNK_CELLS", 100)
+    rng = np.random.default_rng(0)
+    X, offset = rng.normal(size=(300, 3)), rng.normal(size=300)
+    X[:, 2] *= last == "free"
+    model = fg.fit(rng.random(300) < 0.4, wrap(X), offset=offset)
+    assert_array_equal(model.predict(wrap(X), offset=offset), model.fitted)
+    X[290, 2] = np.inf
+    with pytest.raises(ValueError, match="is inf in row 290"):
+        model.predict(wrap(X), offset=offset)

@@ -26,10 +26,19 @@ def is_pandas(values: object) -> bool:
     return pandas is not None and issubclass(type(values), (pandas.Series, pandas.DataFrame))
 
 
+def is_arrow(values: object) -> bool:
+    """Whether this is one of Arrow's columns."""
+    arrow = sys.modules.get("pyarrow")
+    return arrow is not None and issubclass(type(values), (arrow.Array, arrow.ChunkedArray))
+
+
+def is_sparse(values: object) -> bool:
+    return type(values).__module__.startswith("scipy.sparse")
+
+
 def is_factor(values: Any) -> bool:
     """Whether this is a pandas categorical or an Arrow dictionary."""
-    arrow = hasattr(type(values), "type")
-    kind = values.type if arrow else getattr(values, "dtype", None)
+    kind = values.type if is_arrow(values) else getattr(values, "dtype", None)
     return type(kind).__name__ in ("CategoricalDtype", "DictionaryType")
 
 
@@ -54,7 +63,7 @@ def to_numpy(name: str, values: Any) -> NDArray[Any]:
     elif isinstance(values, np.ma.MaskedArray) and values.mask.any():
         exact = values.dtype.kind in "biuf" and not _beyond_whole_floats(values.compressed())
         return np.where(values.mask, np.nan if exact else np.array(None), values.data)
-    if type(values).__module__ == "pyarrow.lib" and hasattr(values, "type"):
+    if is_arrow(values):
         return _from_arrow(values)
     try:
         array = np.asarray(values)
@@ -171,7 +180,7 @@ def check_aligned(columns: Mapping[str, Any]) -> None:
         try:
             if isinstance(values, str):
                 raise TypeError
-            rows = values.shape[0] if hasattr(type(values), "toarray") else len(values)
+            rows = values.shape[0] if is_sparse(values) else len(values)
         except TypeError:
             raise ValueError(f"{name} must be a column of values, not {values!r:.60}") from None
         if not first:

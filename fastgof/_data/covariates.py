@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgof._data.columns import as_column, as_numbers, is_factor, is_pandas, to_numpy
+from fastgof._data.columns import as_column, as_numbers, is_factor, is_pandas, is_sparse, to_numpy
 from fastgof._data.limits import MAX_COLUMNS
 from fastgof._errors import InputError, Row
 from fastgof._kernels.jit import Floats, Ints, Matrix
@@ -97,6 +97,8 @@ def named_columns(table: Any) -> dict[str, Any] | None:
             twice = table.columns[table.columns.duplicated()][0]
             raise ValueError(f"the table has two columns named {twice!r}; rename one")
         return named_columns(dict(table.items()))
+    if type(table).__module__ == "polars.dataframe.frame":  # ten times as quick as by Narwhals
+        return dict(zip(table.columns, table.get_columns(), strict=True))
     import narwhals as nw
 
     frame = nw.from_native(table, allow_series=True, pass_through=True)
@@ -130,8 +132,47 @@ def column_named(columns: Mapping[Any, Any], name: str) -> Any:
     return columns[name]
 
 
+class GivenCovariates(NamedTuple):
+    """Columns of numbers, still in the user's own memory and types."""
+
+    names: tuple[str, ...]
+    source: NDArray[Any] | list[NDArray[Any]]  # a line for each
+    rows: int
+    coded: tuple[Coded, ...]
+
+    def parts(self) -> list[slice]:
+        is_list = isinstance(self.source, list)
+        return chunks(self.rows, _CHUNK_CELLS // (2 if is_list else len(self.names or "1")))
+
+    def write(self, part: slice, columns: Matrix, start: int) -> None:
+        """Copy some rows into `columns`, from position `start` on."""
+        source, block = self.source, columns[:, start : start + part.stop - part.start]
+        if isinstance(source, list):
+            for line, column in zip(block, source, strict=True):
+                line[:] = column[part]
+        elif source.dtype == np.float64 and source.flags.f_contiguous and source.flags.aligned:
+            transpose(source.T[part], start, columns)
+        else:
+            block[:] = source[:, part]
+
+    def copied(self, threads: int | None) -> Covariates:
+        columns = np.empty((len(self.names), self.rows))
+
+        def copy(part: slice) -> tuple[Floats, Floats]:
+            self.write(part, columns, part.start)
+            return columns[:, part].min(axis=1), columns[:, part].max(axis=1)
+
+        lows, highs = zip(*run(copy, self.parts(), threads), strict=True)
+        ranges = np.minimum.reduce(lows), np.maximum.reduce(highs)
+        return Covariates(self.names, columns, *ranges, self.coded)
+
+
 def read_covariates(X: Any, rows: int, threads: int | None, *, coded: bool = False) -> Covariates:
-    """Copy a matrix, a frame, a dict of columns or one column. None gives no columns.
+    return find_covariates(X, rows, coded=coded).copied(threads)
+
+
+def find_covariates(X: Any, rows: int, *, coded: bool = False) -> GivenCovariates:
+    """In a matrix, a frame, a dict of columns or one column. None gives no columns.
 
     A formula's large factors become columns too, unless they may stay `coded`.
     """
@@ -143,7 +184,7 @@ def read_covariates(X: Any, rows: int, threads: int | None, *, coded: bool = Fal
     elif named:
         named = uncoded(named)
     source: NDArray[Any] | list[NDArray[Any]]
-    if hasattr(type(X), "toarray"):
+    if is_sparse(X):
         raise ValueError("X is sparse, and the fit needs it dense: pass X.toarray()")
     if named is None:
         matrix = as_numbers("X", to_numpy("X", X))
@@ -155,24 +196,7 @@ def read_covariates(X: Any, rows: int, threads: int | None, *, coded: bool = Fal
         names = tuple(map(str, named))
         source = [_numbers(str(name), values) for name, values in named.items()]
     check_width(len(names))
-    columns = np.empty((len(names), rows))
-
-    def copy(part: slice) -> tuple[Floats, Floats]:
-        block = columns[:, part]
-        if isinstance(source, list):
-            for line, column in zip(block, source, strict=True):
-                line[:] = column[part]
-        elif source.dtype == np.float64 and source.flags.f_contiguous and source.flags.aligned:
-            transpose(source.T[part], part.start, columns)
-        else:
-            block[:] = source[:, part]
-        return block.min(axis=1), block.max(axis=1)
-
-    size = _CHUNK_CELLS // 2 if isinstance(source, list) else _CHUNK_CELLS // len(names or "1")
-    lows, highs = zip(*run(copy, chunks(rows, size), threads), strict=True)
-    return Covariates(
-        names, columns, np.minimum.reduce(lows), np.maximum.reduce(highs), tuple(factors)
-    )
+    return GivenCovariates(names, source, rows, tuple(factors))
 
 
 def check_width(columns: int, suspect: str = "is X transposed?") -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastgof._data.columns import Mask, as_column, is_missing
 from fastgof._data.source import MISSING_MARKS, Labels, fold
+from fastgof._data.text import text_column
 from fastgof._errors import SEVERAL_CLASSES, InputError, Option, Row
 from fastgof._kernels.jit import Bytes
 from fastgof._kernels.scan import is_binary
@@ -86,7 +87,7 @@ def check_labels(name: str, labels: Mapping[Any, bool], event: Any) -> None:
 
 def as_binary(name: str, values: Any, event: Any, threads: int | None) -> tuple[Bytes, Mask | None]:
     """1 for the event and 0 otherwise, and where the outcome is missing, if anywhere."""
-    if isinstance(event, str) and (found := _match_text(values, event)):
+    if isinstance(event, str) and (found := _match_text(values, event, threads)):
         return found
     array = as_column(name, values)
     numeric = array.dtype.kind in "biuf"
@@ -120,23 +121,12 @@ def _zeros_and_ones(array: NDArray[Any], threads: int | None) -> Bytes | None:
     return ones.view(np.uint8) if all(run(convert, chunks(array.size), threads)) else None
 
 
-def _match_text(values: Any, event: str) -> tuple[Bytes, Mask | None] | None:
-    """Compare a frame library's text in place, which is far quicker than as Python strings."""
-    if isinstance(values, np.ndarray | list | tuple):
+def _match_text(values: Any, event: str, threads: int | None) -> tuple[Bytes, Mask | None] | None:
+    """For text with two labels, of which one is the event. Else the slow way will say why not."""
+    if (text := text_column(values, threads)) is None:
         return None
-    import narwhals as nw
-
-    labels = nw.from_native(values, series_only=True, pass_through=True)
-    if not isinstance(labels, nw.Series) or labels.dtype not in (nw.String, nw.Categorical):
-        return None
-    gaps = labels.is_null().to_numpy()
-
-    def where(label: str) -> Mask:
-        same = labels == label
-        return np.asarray((same.fill_null(False) if gaps.any() else same).to_numpy(), np.bool_)
-
-    hits = where(event)
-    known = hits | gaps
-    if not hits.any() or not (known.all() or (known | where(labels[int(known.argmin())])).all()):
-        return None
-    return hits.view(np.uint8), gaps if gaps.any() else None
+    hits, gaps = text.where(event), text.gaps
+    known = hits if gaps is None else hits | gaps
+    if not known[first := int(known.argmin())]:
+        known = known | text.where(text.values[first])
+    return (hits.view(np.uint8), gaps) if hits[hits.argmax()] and known[known.argmin()] else None

@@ -21,7 +21,7 @@ from fastgof._model.fitted import LogisticFit
 from fastgof._model.indirect import IndirectFit
 from fastgof._model.level_fit import LevelSolution, maximum_with_levels
 from fastgof._model.maximum import maximum
-from fastgof._model.prediction import contrast_sides, new_covariates
+from fastgof._model.prediction import contrast_sides, new_coded
 from fastgof._model.problem import Problem
 from fastgof._model.solve import Solution, Solutions
 from fastgof._model.unfitted import UnfittedModel
@@ -143,7 +143,7 @@ class CodedFit(IndirectFit):
         if data is None:
             covariates = self._fits.unfitted.covariates
             return self.linear_predictor, lambda: self._errors(_as_sparse(covariates))
-        covariates, shift = new_covariates(self, data, offset, coded=True)
+        covariates, shift = new_coded(self, data, offset)
         rows = _as_sparse(covariates)
         return self._values(rows, shift), lambda: self._errors(rows)
 

@@ -15,7 +15,7 @@ from fastgof._model.estimates import Estimates, probabilities
 from fastgof._model.firth import FIRTH
 from fastgof._model.layout import odds_ratio_rows
 from fastgof._model.links import LINKS, require_logit
-from fastgof._model.prediction import contrast_rows, new_rows
+from fastgof._model.prediction import contrast_rows, new_predictors
 from fastgof._model.profile import profile_deviance, profile_reach
 from fastgof._results import (
     Estimate,
@@ -228,9 +228,11 @@ class LogisticFit(Estimates):
 
     def _predictors(self, data: Any, offset: Any) -> tuple[Floats, Callable[[], Floats]]:
         """Each row's linear predictor, and what gives their standard errors."""
-        rows = self._problem if data is None else new_rows(self, data, offset)
-        eta = rows.linear_predictor(self._solution.beta)
-        return eta, lambda: np.sqrt(rows.variances(self._covariance_root))
+        if data is None:
+            eta = self._problem.linear_predictor(self._solution.beta)
+            return eta, lambda: np.sqrt(self._problem.variances(self._covariance_root))
+        eta, rows = new_predictors(self, data, offset)
+        return eta, lambda: np.sqrt(rows().variances(self._covariance_root))
 
     def _contrasts(
         self, first: Mapping[str, Any], second: Mapping[str, Any], at: Mapping[str, Any]

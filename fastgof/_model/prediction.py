@@ -1,7 +1,7 @@
 """A fitted model's columns for new data."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,30 +10,59 @@ import numpy as np
 from fastgof._data.columns import NO_FLOATS, as_floats, check_aligned
 from fastgof._data.covariates import (
     Covariates,
+    GivenCovariates,
     check_finite,
     column_named,
+    find_covariates,
     named_columns,
-    read_covariates,
     table_columns,
 )
 from fastgof._errors import InputError, Option, Row
 from fastgof._kernels.jit import Floats
+from fastgof._kernels.links import LOGIT
+from fastgof._kernels.logistic import predict_log_odds
+from fastgof._kernels.threads import run
 from fastgof._model.aliases import aliases
 from fastgof._model.estimates import Estimates
 from fastgof._model.problem import Problem
 
 
-def new_rows(model: Estimates, data: Any, offset: Any) -> Problem:
-    """The model's `Problem` with other covariates. Its outcomes no longer apply."""
-    covariates, shift = new_covariates(model, data, offset)
-    rows = replace(model._outline, columns=covariates.columns, offset=shift)
-    _check_estimable(model, rows, 1.0)
-    return rows
+def new_predictors(
+    model: Estimates, data: Any, offset: Any
+) -> tuple[Floats, Callable[[], Problem]]:
+    """New rows' linear predictors, and what gives the model's `Problem` with their covariates.
+
+    The rows pass through the cache a part at a time, as a whole copy would take most of the time.
+    """
+    (given, shift), own = _find_new(model, data, offset, False), model._outline
+    eta = np.empty(given.rows)
+
+    def fill(part: slice) -> None:
+        given.write(part, columns := np.empty((len(given.names), part.stop - part.start)), 0)
+        design = columns, own.centre, own.basis, LOGIT
+        predict_log_odds(design, shift[part], model._solution.beta, 0, eta[part])
+
+    def checked() -> Problem:
+        check_finite(covariates := given.copied(own.threads), shift, int)
+        _check_estimable(model, rows := replace(own, columns=covariates.columns, offset=shift), 1.0)
+        return rows
+
+    run(fill, given.parts(), own.threads)
+    # A wild value shows in its row's predictor, unless its column is aliased.
+    if own.rank < len(model.terms) or not np.isfinite(eta).all():
+        checked()
+    return eta, checked
 
 
-def new_covariates(
-    model: Estimates, data: Any, offset: Any, *, coded: bool = False
-) -> tuple[Covariates, Floats]:
+def new_coded(model: Estimates, data: Any, offset: Any) -> tuple[Covariates, Floats]:
+    given, shift = _find_new(model, data, offset, True)
+    check_finite(covariates := given.copied(model._outline.threads), shift, int)
+    return covariates, shift
+
+
+def _find_new(
+    model: Estimates, data: Any, offset: Any, coded: bool
+) -> tuple[GivenCovariates, Floats]:
     data = _broadcast(data) if isinstance(data, dict) else data
     offset = model._offset_source if offset is None else offset
     if isinstance(offset, str):
@@ -44,11 +73,10 @@ def new_covariates(
                 " for the new data",
             )
         offset = column_named(table_columns(data), offset)
-    covariates, shift = _read(model, data, offset, coded)
+    given, shift = _read(model, data, offset, coded)
     if offset is not None:
         shift = as_floats("offset", offset) + (shift if shift.size else 0.0)
-    check_finite(covariates, shift, int)
-    return covariates, shift
+    return given, shift
 
 
 def contrast_rows(
@@ -79,16 +107,15 @@ def contrast_sides(
         raise InputError("give the same variables for both sides, and any others in ", Option("at"))
     _check_complete(model, set(first), set(at))
     size = max(np.size(value) for side in (first, second, at) for value in side.values())
-    sides = [
-        _read(model, _broadcast({**typical, **at, **side}, size), None, coded)
-        for side in (first, second)
-    ]
-    for covariates, offset in sides:
-        check_finite(covariates, offset, int)
+    sides = []
+    for side in (first, second):
+        given, offset = _read(model, _broadcast({**typical, **at, **side}, size), None, coded)
+        check_finite(covariates := given.copied(1), offset, int)
+        sides.append((covariates, offset))
     return sides
 
 
-def _read(model: Estimates, data: Any, offset: Any, coded: bool) -> tuple[Covariates, Floats]:
+def _read(model: Estimates, data: Any, offset: Any, coded: bool) -> tuple[GivenCovariates, Floats]:
     """The covariates, and the offset that the formula holds, if it holds one."""
     names, formula, shift = model.terms[model.intercept :], model._formula, NO_FLOATS
     data = model._encoder.encode(data) if model._encoder else data
@@ -105,10 +132,10 @@ def _read(model: Estimates, data: Any, offset: Any, coded: bool) -> tuple[Covari
     rows = len(next(iter(columns.values())))
     if formula:
         data, shift = formula.apply(formula.used(columns), rows)
-    covariates = read_covariates(data, rows, model._outline.threads, coded=coded)
-    if len(covariates.terms) != len(names):
-        raise ValueError(f"the model has {len(names)} columns but X has {len(covariates.names)}")
-    return covariates, shift
+    given = find_covariates(data, rows, coded=coded)
+    if len(given.names) + sum(len(factor.names) for factor in given.coded) != len(names):
+        raise ValueError(f"the model has {len(names)} columns but X has {len(given.names)}")
+    return given, shift
 
 
 def _check_complete(model: Estimates, changed: set[str], held: set[str]) -> None:
