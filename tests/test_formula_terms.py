@@ -1,6 +1,8 @@
 """What each term computes: in every container, with missing values, and on new data."""
 
+import gc
 import pickle
+import tracemalloc
 
 import formulaic
 import numpy as np
@@ -310,3 +312,47 @@ def test_a_table_of_contrasts_names_what_varies():
     assert along.iloc[1, :3].tolist() == [4, 2.5, 1]
     one = model.contrast({"x": 4, "g": "q"}, {"x": 2.5, "g": "p"}, at={"low": 1})
     assert along.low[1] == pytest.approx(one.low)
+
+
+def _coding_data(rows):
+    rng = np.random.default_rng(5)
+    numbers = {
+        "y": rng.integers(2, size=rows),
+        "x": rng.random(rows),
+        "z": rng.integers(4, size=rows),
+    }
+    return pd.DataFrame(numbers).assign(g=rng.choice([*"abc"], rows), h=rng.choice([*"uv"], rows))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "x + g + C(z) + I(z > 1)",
+        "h + x:g + ns(x, 2)",
+        "g * h + cut(x, 3)",
+        "C(h, contr.sum) + g + poly(x, 2)",
+        "bs(x, df=4, include_intercept=True) + g",
+        "bs(x, df=4) + factor(z) + g:h + factor(x > 5)",
+    ],
+)
+def test_terms_on_their_own_are_coded_as_formulaic_would(terms, intercept, monkeypatch):
+    ours = fg.fit(f"y ~ {terms}", _coding_data(200), intercept=intercept)
+    monkeypatch.setattr("fastgof._data.formula.encoding._lone", lambda *_: [])
+    theirs = fg.fit(f"y ~ {terms}", _coding_data(200), intercept=intercept)
+    assert ours._formula.layout == theirs._formula.layout
+    assert np.array_equal(ours._problem.columns, theirs._problem.columns)
+
+
+def test_a_chunks_columns_do_not_wait_for_the_garbage_collector():
+    data = _coding_data(50_000)
+    formula = fg.fit("y ~ log(x) * g + C(z, contr.sum)", data[:200])._formula
+    gc.disable()
+    tracemalloc.start()
+    try:
+        formula.apply_around_gaps(formula.used(data), len(data))
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < data["x"].nbytes

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastgof as fg
-from fastgof._data.formula import large_factors
+from fastgof._data.formula import encoding
 from fastgof._errors import InputError
 
 
@@ -34,7 +34,7 @@ def table(n=6000, levels=40):
 def both(formula, data, monkeypatch, **options):
     coded = fg.fit(formula, data, **options)
     with monkeypatch.context() as patch:
-        patch.setattr(large_factors, "LARGE", 10**6)
+        patch.setattr(encoding, "LARGE", 10**6)
         dense = fg.fit(formula, data, **options)
     assert not coded._holds_columns
     return coded, dense
@@ -105,7 +105,7 @@ def test_new_rows_must_keep_the_relations_that_aliased_terms():
 
 def test_a_sampling_design_is_not_lost(monkeypatch):
     coded = fg.fit("y ~ x + C(site)", table(), cluster="doctor")
-    monkeypatch.setattr(large_factors, "LARGE", 10**6)
+    monkeypatch.setattr(encoding, "LARGE", 10**6)
     assert_allclose(coded.se, fg.fit("y ~ x + C(site)", table(), cluster="doctor").se)
 
 

@@ -16,10 +16,9 @@ import numpy as np
 import pandas as pd
 
 from fastgof._data.columns import Mask
-from fastgof._data.formula.functions import CONSTANTS, FUNCTIONS, OF_ONE_COLUMN, ROW_BY_ROW, logical
 from fastgof._data.formula.syntax import spelling
 from fastgof._data.formula.terms import AS_FACTOR
-from fastgof._data.formula.variables import computable, each_column, gaps_in, numbers, take
+from fastgof._data.formula.variables import computable, each_column, gaps_in, logical, numbers, take
 
 _Operators = dict[type, Callable[..., Any]]
 
@@ -110,6 +109,8 @@ class Evaluation:
             case ast.Name(id=name), _ if name in self.columns:
                 return self.columns[name] if as_labels else computable(self.columns[name])
             case ast.Name(id=name), _:
+                from fastgof._data.formula.functions import CONSTANTS
+
                 return CONSTANTS[name]
             case _, _Summary(value):
                 return value
@@ -201,6 +202,9 @@ class Evaluation:
         raise ValueError(f"{spelling(node)[:60]!r} cannot be used; compute a column beforehand")
 
     def _callee(self, func: ast.expr) -> _Step:
+        # Only now, as formulaic takes longer to import than a small model takes to assess.
+        from fastgof._data.formula.functions import FUNCTIONS, OF_ONE_COLUMN, ROW_BY_ROW
+
         name = func.id if isinstance(func, ast.Name) else spelling(func)
         if isinstance(func, ast.Attribute) and name.removesuffix(func.attr) != "np.":
             owner, path, by_row = _member(func)

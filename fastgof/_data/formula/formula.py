@@ -3,7 +3,6 @@
 import ast
 import math
 import re
-import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,28 +12,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgof._data.columns import NO_FLOATS, Mask, as_floats
-from fastgof._data.covariates import check_width, column_named, names_of
-from fastgof._data.formula.large_factors import large_factors, stand_in, with_codes
+from fastgof._data.covariates import check_width, column_named
+from fastgof._data.formula.encoding import coded_columns, large_factors
 from fastgof._data.formula.syntax import WORD, values_named
 from fastgof._data.formula.terms import (
     Factor,
     Term,
     TermColumns,
-    encode,
-    layout_in,
     made_factors,
     read_terms,
 )
 from fastgof._data.formula.variables import (
     Seen,
+    as_categories,
     as_fitted,
     as_series,
     each_column,
+    floats_of,
     gaps_in,
     has_labels,
     in_levels,
     in_levels_or_first,
-    numbers,
+    metadata_of,
     take,
     with_levels,
 )
@@ -138,7 +137,7 @@ class Formula:
         for name, seen in self.seen.items():
             variables[name] = as_fitted(name, variables[name], seen)
         if self.memory is None:
-            variables |= {n: variables[n].astype("category") for n in self.factors_in(variables)}
+            variables |= {n: as_categories(variables[n]) for n in self.factors_in(variables)}
         evaluation = Evaluation(variables, rows, self.memory or {}, fitting=self.memory is None)
         factors: dict[Factor, Any] = {}
         gaps: dict[str, Mask] = {}
@@ -167,10 +166,10 @@ class Formula:
             values[factor] = kept(column)
             if factor in categorical:
                 values[factor] = each_column(values[factor], partial(with_levels, counted=counted))
-                levels[factor] = values[factor].cat.categories.tolist()
+                levels[factor] = values[factor].dtype.categories.tolist()
                 _check_not_identifier(factor, len(levels[factor]), counts.sum() or rows)
         widths = {factor: max(1, len(labels) - 1) for factor, labels in levels.items()}
-        if large := large_factors(self.terms, levels, values):
+        if large := large_factors(self.terms, values):
             largest = max(large, key=widths.__getitem__)
             if widths[largest] >= MAX_LEVELS:
                 raise ValueError(
@@ -214,26 +213,15 @@ class Formula:
         self, values: Mapping[Factor, Any], rows: int
     ) -> tuple[Columns, tuple[TermColumns, ...]]:
         offsets = [as_floats("an offset", values[factor]) for factor in self.offsets]
-        by_name = {
-            factor.name: column
+        by_factor = {
+            factor: column
             if factor in self.levels
             else each_column(column, partial(_as_numbers, _label(factor)))
             for factor, column in values.items()
             if not factor.is_offset
         }
-        large = {f.name: values[f] for f in large_factors(self.terms, self.levels, values)}
-        # formulaic need not copy plain numbers that nothing multiplies: one row gives their names.
-        as_is = {name: column for name, column in by_name.items() if name not in large}
-        if any(term[1:] for term in self.terms) or not all(map(_is_plain, as_is.values())):
-            as_is = {}
-        size = 1 if len(as_is) + len(large) == len(by_name) else rows
-        by_name |= {name: column[:size] for name, column in as_is.items()}
         with _explained(f"cannot use the formula {self.text!r:.200}"):
-            matrix = encode(self.terms, by_name | {name: stand_in(size) for name in large}, size)
-            columns = {name: as_is.get(name, column).to_numpy() for name, column in matrix.items()}
-            columns, layout = with_codes(columns, layout_in(matrix.model_spec), large)
-            if len(set(names_of(columns))) < sum(len(term.columns) for term in layout):
-                raise ValueError("two of its coefficients would have one name; rename a column")
+            columns, layout = coded_columns(self.terms, by_factor, rows)
         return (columns, np.sum(offsets, axis=0) if offsets else NO_FLOATS), layout
 
     def factors_in(self, variables: Mapping[str, Any]) -> set[str]:
@@ -248,6 +236,8 @@ class Formula:
 
 def _columns_in(code: ast.expr, columns: Collection[str]) -> list[str]:
     """Its names, but for constants. As in R, a setting may be `T` or `F`."""
+    if isinstance(code, ast.Name):
+        return [code.id]
     from fastgof._data.formula.functions import CONSTANTS
 
     for node in ast.walk(code):
@@ -257,7 +247,7 @@ def _columns_in(code: ast.expr, columns: Collection[str]) -> list[str]:
             case ast.Attribute(ast.Name("np" | "contr")):
                 columns = [name for name in columns if name not in ("np", "contr")]
     names = values_named(code)
-    return [n.id for n in names if n.id in columns or n.id not in CONSTANTS or n is code]
+    return [n.id for n in names if n.id in columns or n.id not in CONSTANTS]
 
 
 def _label(factor: Factor) -> str:
@@ -265,18 +255,13 @@ def _label(factor: Factor) -> str:
 
 
 def _is_categorical(values: Any) -> bool:
-    told = getattr(values, "__formulaic_metadata__", None)
-    if told is not None:
+    if told := metadata_of(values):
         return bool(told.kind.value == "categorical")
     return getattr(values, "ndim", 0) == 1 and has_labels(values)
 
 
-def _is_plain(values: Any) -> bool:
-    return type(values).__name__ == "Series" and values.dtype == np.float64
-
-
 def _as_numbers(name: str, values: Any) -> Any:
-    return numbers(values, name) if values.ndim == 1 else values.astype(np.float64)
+    return floats_of(values, name) if values.ndim == 1 else values.astype(np.float64)
 
 
 def _check_not_identifier(factor: Factor, levels: int, subjects: float) -> None:
@@ -292,11 +277,8 @@ def _check_not_identifier(factor: Factor, levels: int, subjects: float) -> None:
 @contextmanager
 def _explained(start: str) -> Iterator[None]:
     """A formula is the user's code, so whatever goes wrong in it is a fault of the input."""
-    from formulaic.errors import DataMismatchWarning
-
     try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("error", DataMismatchWarning)  # a value outside C's levels=
+        with np.errstate(all="ignore"):
             yield
     except MemoryError:
         raise

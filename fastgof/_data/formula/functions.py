@@ -12,19 +12,9 @@ import pandas as pd
 from formulaic.transforms import TRANSFORMS, stateful_transform
 from scipy import special
 
+from fastgof._data.formula.variables import logical
+
 State = dict[str, Any]
-
-
-def logical(values: Any) -> Any:
-    """Truth values, which a file may hold as 0 and 1. A missing one stays missing."""
-    if np.ndim(values) == 0 or getattr(values, "dtype", None) == np.bool_:
-        return values
-    try:
-        return pd.Series(values).astype("boolean")
-    except TypeError:
-        raise ValueError(
-            "a condition must be true or false; put each comparison in brackets: (x > 1) & (z < 2)"
-        ) from None
 
 
 def _ifelse(test: Any, yes: Any, no: Any) -> Any:
@@ -115,14 +105,16 @@ def _natural_spline(
         low, high = (x.min(), x.max()) if Boundary_knots is None else sorted(Boundary_knots)
         if knots is None:
             knots = np.quantile(x[(low <= x) & (x <= high)], np.arange(1, int(df)) / int(df))
-        _state["knots"] = np.r_[[low] * 4, np.sort(np.atleast_1d(knots)), [high] * 4]
+        _state["knots"] = np.r_[[float(low)] * 4, np.sort(np.atleast_1d(knots)), [high] * 4]
         if not (np.diff(_state["knots"][3:-3]) > 0).all():
             raise ValueError("its knots must differ, and lie inside the range; use fewer")
-    knots = _state["knots"]
-    basis, ends = np.eye(len(knots) - 4)[:, 1:], knots[[0, -1]]
-    straight = np.linalg.qr(BSpline(knots, basis, 3)(ends, nu=2).T, "complete").Q[:, 2:]
-    spline, inside = BSpline(knots, basis @ straight, 3), x.clip(*ends)
-    columns = spline(inside) + (x - inside)[:, None] * spline(inside, nu=1)
+        basis, ends = np.eye(len(_state["knots"]) - 4)[:, 1:], _state["knots"][[0, -1]]
+        bends = BSpline.construct_fast(_state["knots"], basis.copy(), 3)(ends, nu=2)
+        _state["mixing"] = basis @ np.linalg.qr(bends.T, "complete").Q[:, 2:]
+    spline = BSpline.construct_fast(_state["knots"], _state["mixing"], 3)
+    columns = spline(inside := x.clip(*_state["knots"][[0, -1]]))
+    if (beyond := np.flatnonzero(x != inside)).size:
+        columns[beyond] += (x - inside)[beyond, None] * spline(inside[beyond], nu=1)
     return dict(enumerate(columns.T, 1))
 
 

@@ -190,6 +190,7 @@ def encode(terms: Sequence[Term], values: Mapping[str, Any], rows: int) -> Any:
     """formulaic's model matrix, from each factor's values by its name."""
     import pandas as pd
     from formulaic import ModelSpec, SimpleFormula
+    from formulaic.materializers import PandasMaterializer
     from formulaic.parser import types
 
     constant = [types.Factor("1", eval_method="literal")]
@@ -198,4 +199,9 @@ def encode(terms: Sequence[Term], values: Mapping[str, Any], rows: int) -> Any:
         for term in terms
     ]
     spec = ModelSpec(formula=SimpleFormula(looked_up), na_action="ignore", output="pandas")
-    return spec.get_model_matrix(pd.DataFrame(index=pd.RangeIndex(rows)), context=values)
+    maker = PandasMaterializer(pd.DataFrame(index=pd.RangeIndex(rows)), context := dict(values))
+    matrix = maker.get_model_matrix(spec)
+    # It is in a cycle of references, so would hold chunk after chunk until a rare full collection.
+    for held in (context, maker.factor_cache, maker.encoded_cache):
+        held.clear()
+    return matrix

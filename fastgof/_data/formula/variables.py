@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgof._data.columns import Mask, as_column, as_floats, is_factor, is_pandas
+from fastgof._data.columns import Mask, as_column, as_floats, is_arrow, is_factor, is_pandas
 from fastgof._errors import InputError, Row, listed
+from fastgof._kernels.jit import Floats
 
 
 class Seen(NamedTuple):
@@ -20,10 +21,9 @@ class Seen(NamedTuple):
     def of(cls, values: Any, counted: Mask | None = None) -> "Seen":
         if has_labels(values, mixed=True):
             dtype = values.dtype if is_factor(values) else None
-            return cls(with_levels(values, counted).cat.categories.tolist(), True, dtype)
-        if is_pandas(values):
-            values = values.dropna() if values.hasnans else values
-        array = np.asarray(values) if len(values) else np.array([np.nan])
+            return cls(with_levels(values, counted).dtype.categories.tolist(), True, dtype)
+        array = _present(values) if is_pandas(values) else np.asarray(values)
+        array = array if array.size else np.array([np.nan])
         probe = np.sort(array[:: array.size // 1000 | 1])
         summary = np.array([probe[probe.size // 2], array.min(), array.max()], array.dtype)
         return cls(list(summary) if array.dtype.kind in "mM" else summary.tolist(), False)
@@ -33,17 +33,21 @@ def as_series(name: str, values: Any) -> Any:
     import pandas as pd
 
     from_polars = type(values).__module__.startswith("polars")
-    if hasattr(type(values), "type"):  # Arrow's
+    if is_arrow(values):
         values = pd.arrays.ArrowExtensionArray(values)
     elif from_polars and type(values.dtype).__name__ == "Enum":
         values = pd.Categorical(values.to_numpy(), values.dtype.categories, ordered=True)
+    elif from_polars and type(values.dtype).__name__ in ("String", "Categorical"):
+        values = pd.arrays.ArrowExtensionArray(values.cast(str).to_arrow())
     elif from_polars and (values.dtype.is_temporal() or values.has_nulls()):
         values = values.to_list()  # NumPy would lose the time zone, or round the integers
     if isinstance(values, list | tuple):
         values = np.array(values, object)
     if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         values = as_column(name, values)
-    return _plain(pd.Series(values, copy=False).reset_index(drop=True))
+    return _plain(
+        values.reset_index(drop=True) if is_pandas(values) else pd.Series(values, copy=False)
+    )
 
 
 def _plain(series: Any) -> Any:
@@ -62,21 +66,28 @@ def _plain(series: Any) -> Any:
         ]
         dtype = pd.CategoricalDtype(order.infer_objects(), arrow.ordered)
         return pd.Series(pd.Categorical.from_codes(np.concatenate(codes), dtype=dtype))
-    if is_factor(series) or series.dtype == "str":
+    if is_factor(series) or series.dtype == "str" or series.dtype == np.float64:
         return series
     kind = pd.api.types.infer_dtype(series)
     if kind == "boolean":
         return series.astype("boolean" if series.hasnans else bool)
-    if kind in ("integer", "integer-na") and series.count():
-        if max(int(series.dropna().max()), -int(series.dropna().min())) > 2**53:
+    if kind in ("integer", "integer-na") and len(whole := _present(series)):
+        if max(int(whole.max()), -int(whole.min())) > 2**53:
             return series.astype(object).mask(series.isna())  # Python's integers stay exact
-        return series.astype("Int64" if series.hasnans else np.int64)
+        return series.astype("Int64" if len(whole) < len(series) else np.int64)
     if kind in ("floating", "mixed-integer-float", "empty"):
         return pd.Series(series.to_numpy(np.float64, na_value=np.nan), copy=False)
     if kind.startswith(("date", "timedelta")):  # in one unit, so that `astype` has one meaning
         convert = pd.to_timedelta if "delta" in kind else pd.to_datetime
         return convert(series if arrow is None else series.astype(object)).dt.as_unit("us")
-    return series.astype(object) if kind == "string" else series
+    is_text = kind == "string" and series.dtype != object
+    return series.astype(pd.Index([""]).dtype) if is_text else series
+
+
+def _present(values: Any) -> Any:
+    """The values that are not missing, as an array."""
+    gaps = gaps_in(values)
+    return np.asarray(values[~gaps] if gaps.any() else values)
 
 
 def has_labels(values: Any, *, mixed: bool = False) -> bool:
@@ -98,18 +109,45 @@ def computable(series: Any) -> Any:
     return series
 
 
-def numbers(values: Any, name: str = "its argument") -> Any:
+def numbers(values: Any) -> Any:
     import pandas as pd
 
-    return pd.Series(as_floats(name, pd.Series(values, copy=False).infer_objects()), copy=False)
+    return pd.Series(floats_of(values, "its argument"), copy=False)
+
+
+def floats_of(values: Any, name: str) -> Floats:
+    import pandas as pd
+
+    if getattr(values, "dtype", None) not in (np.float64, np.int64, np.bool_):
+        values = pd.Series(values, copy=False).infer_objects()
+    return as_floats(name, values)
+
+
+def logical(values: Any) -> Any:
+    """Truth values, which a file may hold as 0 and 1. A missing one stays missing."""
+    import pandas as pd
+
+    if np.ndim(values) == 0 or getattr(values, "dtype", None) == np.bool_:
+        return values
+    try:
+        return pd.Series(values).astype("boolean")
+    except TypeError:
+        raise ValueError(
+            "a condition must be true or false; put each comparison in brackets: (x > 1) & (z < 2)"
+        ) from None
+
+
+def as_categories(values: Any) -> Any:
+    import pandas as pd
+
+    series = values if is_pandas(values) else pd.Series(values)
+    return series if is_factor(series) else series.astype("category")
 
 
 def with_levels(values: Any, counted: Mask | None) -> Any:
     """The levels that occur. Any with no `counted` row go last: the first is the base."""
-    import pandas as pd
-
-    series = pd.Series(values).astype("category")
-    levels, codes = series.cat.categories, series.cat.codes.to_numpy()
+    series = as_categories(values)
+    levels, codes = series.dtype.categories, series.array.codes
 
     def occur(codes: Any) -> Any:
         return np.bincount(codes.astype(np.intp) + 1, minlength=len(levels) + 1)[1:] > 0
@@ -127,10 +165,8 @@ def with_levels(values: Any, counted: Mask | None) -> Any:
 
 def in_levels(name: str, values: Any, levels: list[Any]) -> Any:
     """New values as a factor with the fit's levels."""
-    import pandas as pd
-
-    codes = _places(series := pd.Series(values).astype("category"), levels)
-    if (unknown := (codes < 0) & series.notna().to_numpy()).any():
+    codes = _places(series := as_categories(values), levels)
+    if (unknown := (codes < 0) & (series.array.codes >= 0)).any():
         row = int(unknown.argmax())
         raise InputError(
             f"{name} has {series.tolist()[row]!r}, but the model knows only the levels ",
@@ -138,30 +174,36 @@ def in_levels(name: str, values: Any, levels: list[Any]) -> Any:
             Row(row),
             code="unknown_level",
         )
-    return pd.Series(pd.Categorical.from_codes(codes, levels))
+    return _from_codes(codes, levels)
 
 
 def in_levels_or_first(values: Any, levels: list[Any]) -> Any:
-    import pandas as pd
-
-    codes = _places(pd.Series(values).astype("category"), levels)
-    return pd.Series(pd.Categorical.from_codes(codes.clip(0), levels))
+    return _from_codes(_places(as_categories(values), levels).clip(0), levels)
 
 
 def _places(series: Any, levels: list[Any]) -> Any:
+    places = {level: at for at, level in enumerate(levels)}
+    found = [places.get(label, -1) for label in series.dtype.categories.tolist()]
+    return np.array([*found, -1], np.int32).take(series.array.codes)
+
+
+def _from_codes(codes: Any, levels: list[Any]) -> Any:
     import pandas as pd
 
-    places = pd.Index(levels, dtype=object).get_indexer(series.cat.categories.astype(object))
-    return np.r_[places, -1][series.cat.codes]
+    return pd.Series(pd.Categorical.from_codes(codes, levels), copy=False)
+
+
+def metadata_of(value: Any) -> Any:
+    """What formulaic knows about a value that one of its functions made; else None."""
+    return value.__formulaic_metadata__ if type(value).__name__ == "FactorValues" else None
 
 
 def each_column(value: Any, change: Callable[[Any], Any]) -> Any:
     """Change a column, a matrix or a dict of columns, and keep what formulaic knows about it."""
-    from formulaic import FactorValues
+    if told := metadata_of(value):
+        from formulaic import FactorValues
 
-    if isinstance(value, FactorValues):
-        changed = each_column(value.__wrapped__, change)
-        return FactorValues(changed, metadata=value.__formulaic_metadata__)
+        return FactorValues(each_column(value.__wrapped__, change), metadata=told)
     if isinstance(value, dict):
         return {key: change(column) for key, column in value.items()}
     return change(value)
@@ -177,7 +219,8 @@ def take(value: Any, rows: Any) -> Any:
 def gaps_in(value: Any) -> Mask:
     import pandas as pd
 
-    value = getattr(value, "__wrapped__", value)
+    value = value.__wrapped__ if metadata_of(value) else value
+    value = value.array if is_pandas(value) and value.ndim == 1 else value
     gaps = (
         np.array([*map(gaps_in, value.values())]).T if isinstance(value, dict) else pd.isna(value)
     )
