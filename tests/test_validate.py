@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit, logit
 
 import fastgof as fg
-from fastgof._data.formula.relearning import relearn
+from fastgof._data.formula.relearning import Relearner
 from fastgof._measures import optimism
 from fastgof._model.resampling import Cells
 from fastgof._model.retraining import Trainer
@@ -153,9 +153,8 @@ def test_clusters_are_kept_whole_and_counts_are_subjects(method):
 def test_knots_and_cuts_move_but_reach_every_row(term):
     data = clinic()
     model, inner = fg.fit(f"y ~ {term} + factor(g)", data), np.flatnonzero(data.x.between(-1, 2))
-    outcomes = model._checked_rows(1).outcomes
     for rows, is_same in ((np.arange(300), True), (inner, False)):
-        columns = np.array(list(relearn(model._formula, rows, outcomes)[0].values()))
+        columns = np.array(list(Relearner(model._formula, model.n).columns(rows)[0].values()))
         assert np.allclose(columns, model._problem.columns) == is_same
     assert fg.validate(pickle.loads(pickle.dumps(model)), n_resamples=3).failed == 0
 
@@ -305,3 +304,14 @@ def test_new_data_for_a_statsmodels_formula():
 
     fitted, new = smf.logit("y ~ x + g", clinic()).fit(disp=False), clinic(seed=1)
     same_report(fg.assess(fitted, new), new.y, fitted.predict(new))
+
+
+def test_firth_refits_a_resample_that_lacks_a_level_without_it(drawn):
+    data = clinic().assign(rare=lambda rows: 1.0 * (rows.index == 0))
+    found = fg.validate(fg.fit("y ~ x + rare", data, firth=True), n_resamples=8)
+    assert 0 < sum(0 in rows for rows in drawn) < 8
+    falls = []
+    for rows in drawn:
+        again = fg.fit("y ~ x + rare" if 0 in rows else "y ~ x", data.iloc[rows], firth=True)
+        falls.append(indexes(data.y[rows], again.fitted) - indexes(data.y, again.predict(data)))
+    assert found.table["optimism"].tolist() == pytest.approx(np.mean(falls, 0), abs=1e-4)

@@ -6,10 +6,9 @@ from fastgof._kernels.jit import Floats, OutBytes, OutCube, OutFloats, OutMatrix
 
 RUNNING, CONVERGED, DIVERGING, SINGULAR = range(4)
 MAX_STEPS = 100
+TRUST = 4.0  # the usual limit on a coefficient's move, beyond its own size
 # For each sample: its status, coefficients, best log-likelihood (at first -inf) and latest sums.
 Search = tuple[OutBytes, OutMatrix, OutFloats, OutCube]
-
-_TRUST = 4.0  # a coefficient may move by this much, plus its own size
 
 
 @kernel
@@ -34,7 +33,7 @@ def cholesky(matrix: OutMatrix, k: int, weakest: float) -> bool:
 
 @kernel
 def newton_step(
-    sums: OutMatrix, beta: OutFloats, step: OutFloats, best: float, tolerance: float
+    sums: OutMatrix, beta: OutFloats, step: OutFloats, best: float, tolerance: float, trust: float
 ) -> tuple[int, float]:
     """Move `beta`, given the sums there and the `best` log-likelihood so far.
 
@@ -59,7 +58,7 @@ def newton_step(
             rest -= sums[b, a] * step[b]
         step[a] = rest / sums[a, a]
         movement = max(movement, abs(step[a]) / (1 + abs(beta[a])))
-        excess = max(excess, abs(step[a]) / (_TRUST + abs(beta[a])))
+        excess = max(excess, abs(step[a]) / (trust + abs(beta[a])))
     for a in range(k):
         step[a] /= excess
         beta[a] += step[a]
@@ -70,14 +69,14 @@ def newton_step(
 
 @kernel
 def newton_steps(
-    sums: OutCube, search: Search, steps: OutMatrix, tolerances: Floats, patient: bool
+    sums: OutCube, search: Search, steps: OutMatrix, tolerances: Floats, trust: float, patient: bool
 ) -> int:
     """Step each running sample, and return how many still run. `patient` ignores DIVERGING."""
     status, beta, best, factors = search
     running = 0
     for s in range(status.size):
         if status[s] == RUNNING:
-            ending, best[s] = newton_step(sums[s], beta[s], steps[s], best[s], tolerances[s])
+            ending, best[s] = newton_step(sums[s], beta[s], steps[s], best[s], tolerances[s], trust)
             status[s] = RUNNING if patient and ending == DIVERGING else ending
             running += status[s] == RUNNING
             for a in range(sums.shape[1]):

@@ -19,7 +19,7 @@ from fastgof._kernels.jit import (
 )
 from fastgof._kernels.links import OBSERVED
 from fastgof._kernels.logistic import Design, Response, add_rows, combine_rows, new_scratch
-from fastgof._kernels.newton import CONVERGED, MAX_STEPS, RUNNING, Search, newton_step
+from fastgof._kernels.newton import CONVERGED, MAX_STEPS, RUNNING, TRUST, Search, newton_step
 from fastgof._kernels.random import random_bits, uniform
 
 # How a fit ended. An UNDECIDED one is left to the slower, thorough `fit`.
@@ -109,7 +109,7 @@ def refit_sample(
             for b in range(a + 1):
                 sums[a, b] = 0.0
         add_rows(searched, response, beta, (start, stop, 1), scratch, sums)
-        status, best = newton_step(sums, beta, step, best, tolerance)
+        status, best = newton_step(sums, beta, step, best, tolerance, TRUST)
     search[0][s], search[2][s] = status, best
     if status == CONVERGED:
         combine_rows(design, offset, beta, start, scratch, p[start:stop])

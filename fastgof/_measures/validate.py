@@ -180,13 +180,19 @@ def validation_of(
             what = "subjects with the rarer outcome" if cells.clusters is None else "clusters"
             raise InputError(Option("folds", folds), f" is more than the {units} {what}")
         count = -(-count // folds) * folds
-    size = 1 if trainer.is_one_by_one else STACK_CELLS // (cells.y.size * (problem.rank + 4))
+    size = STACK_CELLS // (cells.y.size * (problem.rank + 4))
 
     def of_part(part: slice) -> _Round:
-        rng = np.random.default_rng([int(seed), part.start])
+        def stream(first: int) -> np.random.Generator:
+            return np.random.default_rng([int(seed), first])
+
         if folds:
-            return _cross_validate(trainer, cells.folds(rng, folds))
-        return _bootstrap(trainer, cells.resamples(rng, part.stop - part.start), apparent)
+            return _cross_validate(trainer, cells.folds(stream(part.start), folds))
+        if trainer.relearns or trainer.is_firth:
+            counts = np.vstack([cells.resamples(stream(s), 1) for s in range(count)[part]])
+        else:
+            counts = cells.resamples(stream(part.start), part.stop - part.start)
+        return _bootstrap(trainer, counts, apparent)
 
     # A formula holds the GIL, and changes the process's warning filters as it goes.
     workers = 1 if trainer.relearns else problem.threads if threads is None else threads

@@ -1,46 +1,71 @@
 """Firth's penalised likelihood, which has a finite maximum even under separation."""
 
-import math
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
-from fastgof._kernels.jit import Floats, Matrix
+from fastgof._kernels.firth import accumulate_padded, penalise
+from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix, OutCube
+from fastgof._kernels.logistic import accumulate
 from fastgof._kernels.newton import CONVERGED
-from fastgof._model.problem import Problem, information
-from fastgof._model.solve import Solution, evaluate
+from fastgof._model.problem import Problem
+from fastgof._model.solve import Solution, Solutions, evaluate, maximise
 
 FIRTH = "Firth's penalty"
-_MAX_STEPS = 2000
+_TOLERANCE = 1e-11  # on the last step; the error left is not its square, but about as large
+# The penalty itself keeps the steps in bounds.
+_search = partial(maximise, steps=2000, trust=np.inf, patient=True)
 
 
 def penalised_loglik(solution: Solution) -> float:
     """The log-likelihood plus half the log-determinant of the information."""
-    if solution.status != CONVERGED:
-        return -math.inf
     return solution.loglik + float(np.log(solution.factor.diagonal()[:-1]).sum())
 
 
-def solve_firth(problem: Problem, start: Floats, free: Matrix) -> Solution:
-    """Maximise from `start`, moving only along the lines of `free`.
+def solve_firth(problem: Problem, start: Floats) -> Solution:
+    found = _only(_search(partial(_sums, problem, None), start[None], _TOLERANCE))
+    return evaluate(problem, found.beta)
 
-    The penalised score is the plain score of data in which each row gains its leverage in trials,
-    half of them events. So each step is a Newton step on those data.
-    """
-    k, events, trials = problem.rank, problem.events, problem.trials
-    current = evaluate(problem, start)
-    for _ in range(_MAX_STEPS):
-        eta = problem.log_odds(current.beta)
-        leverage = trials * expit(eta) * expit(-eta) * problem.variances(current.covariance_root())
-        padded = replace(problem, counts=np.stack([events + leverage / 2, trials + leverage]))
-        sums = padded.sums(current.beta)
-        step = np.linalg.solve(free @ information(sums) @ free.T, free @ sums[k, :k]) @ free
-        floor = penalised_loglik(current)
-        floor -= 1e-12 * (1 + abs(floor))
-        while penalised_loglik(moved := evaluate(problem, current.beta + step)) < floor:
-            step /= 2
-        current = moved
-        if (np.abs(step) < 1e-11 * (1 + np.abs(current.beta))).all():
-            return current
-    raise ValueError("Firth's fit did not converge; look for wild values in the covariates")
+
+def solve_firth_stack(problem: Problem, bounds: Ints, start: Matrix) -> Solutions:
+    return _search(partial(_sums, problem, bounds), start, 1e-7)
+
+
+def highest_along(problem: Problem, start: Floats, free: Matrix) -> float:
+    """The highest penalised likelihood that can be reached by moving along the lines of `free`."""
+    restating = np.zeros((len(free) + 1, problem.rank + 1))
+    restating[:-1, :-1], restating[-1, -1] = free, 1
+    halves = 1 - np.eye(problem.rank + 1) / 2
+
+    def sums_at(move: Matrix, done: Bytes) -> OutCube:
+        lower = _sums(problem, None, start + move @ free, done)[0]
+        loglik, lower[-1, -1] = lower[-1, -1], 0
+        sums: OutCube = (restating @ ((lower + lower.T) * halves) @ restating.T)[None]
+        sums[0, -1, -1] = loglik
+        return sums
+
+    # Its error is about the square of the coefficients'.
+    return _only(_search(sums_at, np.zeros((1, len(free))), 1e-7)).loglik
+
+
+def _sums(problem: Problem, bounds: Ints | None, beta: Matrix, done: Bytes) -> OutCube:
+    """For a Newton step on each sample of a stack; with no `bounds`, on one, by threads."""
+
+    def add_up(kernel: Callable[..., OutCube], *arguments: Any) -> Any:
+        def sums_of(rows: Ints) -> OutCube:
+            return kernel(problem.design, problem.response, rows, beta, *arguments)
+
+        return problem.add_up(sums_of, problem.rank) if bounds is None else sums_of(bounds)
+
+    penalise(plain := add_up(accumulate, done, 1), done)
+    sums: OutCube = add_up(accumulate_padded, plain)
+    sums[:, -1, -1] = plain[:, -1, -1]
+    return sums
+
+
+def _only(found: Solutions) -> Solution:
+    if found.status[0] != CONVERGED:
+        raise ValueError("Firth's fit did not converge; look for wild values in the covariates")
+    return found.at(0)

@@ -1,6 +1,5 @@
 """`fit`: from the user's arrays or formula to a `LogisticFit`."""
 
-from functools import partial
 from importlib import import_module
 from os import PathLike
 from typing import Any
@@ -154,7 +153,7 @@ def fit(
         raise SeparationError(tuple(names[c] for c in alone))
     problem = independent(unfitted.problem, unfitted.covariates)
     if firth:
-        solution = along_offset(problem, partial(solve_firth, free=np.eye(problem.rank)))
+        solution = along_offset(problem, solve_firth)
         return unfitted.model(problem, solution, FIRTH)
     return unfitted.model(problem, maximum(problem, names), None)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastgof._kernels.jit import Floats
-from fastgof._model.firth import penalised_loglik, solve_firth
+from fastgof._model.firth import highest_along, penalised_loglik
 from fastgof._model.problem import Problem
 from fastgof._model.solve import Solution, solve
 
@@ -46,7 +46,7 @@ def profile_deviance(
     def deviance(move: float) -> float:
         start = best.beta + move / se * ridge
         if firth:
-            drop = penalised_loglik(best) - penalised_loglik(solve_firth(problem, start, free))
+            drop = penalised_loglik(best) - highest_along(problem, start, free)
         else:
             held = replace(problem, basis=basis, offset=problem.linear_predictor(start))
             drop = best.loglik - solve(held, np.zeros(len(free))).loglik

@@ -1,25 +1,27 @@
 """Building a model again from resamples of its subjects, to try each on all of them."""
 
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from fastgof._data.columns import NO_FLOATS, Mask
 from fastgof._data.covariates import check_finite, read_covariates
-from fastgof._data.outcomes import Outcomes
 from fastgof._data.sampling import Sampling
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutCube
 from fastgof._kernels.logistic import accumulate
 from fastgof._kernels.newton import CONVERGED, RUNNING
 from fastgof._kernels.predictions import log_odds_under_each
 from fastgof._model.estimates import Estimates
-from fastgof._model.firth import FIRTH, solve_firth
+from fastgof._model.firth import FIRTH, solve_firth, solve_firth_stack
 from fastgof._model.maximum import pose
 from fastgof._model.problem import Problem
 from fastgof._model.resampling import Cells
-from fastgof._model.solve import along_offset, maximise, solve
+from fastgof._model.solve import along_offset, maximise, null_start, solve
+
+if TYPE_CHECKING:
+    from fastgof._data.formula.relearning import Relearner
 
 _TOLERANCE = 1e-3  # on the last step; the error left is about its square
 # On working coefficients. It stops a separating term near 7 in log-odds, about where rms does.
@@ -38,18 +40,16 @@ class Trainer:
     def __init__(self, model: Estimates, sampling: Sampling | None) -> None:
         self.model = model
         variables = model._formula.sample if model._formula else {}
-        self.relearns = bool(variables)
+        self.relearns, self.is_firth = bool(variables), model.penalty == FIRTH
         keys = [values.factorize(sort=True)[0] for values in variables.values()]
         given = model._problem if keys or sampling else model._patterns.problem
         self.cells = Cells.of(given, sampling, keys)
         rows = given.part(self.cells.rows)
         self.own_log_odds = rows.log_odds(model._solution.beta)
         self.problem = self._pose(rows.columns, rows.offset, self.cells.sizes)
-        self._start = None if self.is_one_by_one else solve(self.problem).beta
-
-    @property
-    def is_one_by_one(self) -> bool:
-        return self.relearns or self.model.penalty == FIRTH
+        # A stack shares its columns, and cannot bring in a wide offset by stages as Firth's needs.
+        self._stacks = not (self.relearns or (self.is_firth and rows.offset.size))
+        self._start = solve(self.problem).beta if self._stacks and not self.is_firth else NO_FLOATS
 
     def train(self, counts: Matrix) -> Trained:
         """A model from each line of `counts`."""
@@ -57,14 +57,14 @@ class Trainer:
         events = (counts * self.cells.y).sum(axis=1)
         usable = np.flatnonzero((events > 0) & (events < counts.sum(axis=1)))
         failures = ["only one outcome was drawn"] * (len(counts) - usable.size)
-        if self._start is None:
-            for s in usable:
-                try:
-                    log_odds[s], is_held[s] = self._train_one(counts[s])
-                except ValueError as error:
-                    failures.append(str(error))
-        elif usable.size:
+        if self._stacks and usable.size:
             log_odds[usable], is_held[usable] = self._fit(self.problem, counts[usable], self._start)
+        # Firth's penalty has no value in a resample that leaves a column empty, until that goes.
+        for s in usable[np.isnan(log_odds[usable, 0])] if self.relearns or self.is_firth else ():
+            try:
+                log_odds[s], is_held[s] = self._train_one(counts[s])
+            except ValueError as error:
+                failures.append(str(error))
         lost = np.count_nonzero(np.isnan(log_odds[:, 0])) - len(failures)
         return Trained(log_odds, is_held, failures + ["the fit did not converge"] * lost)
 
@@ -72,23 +72,25 @@ class Trainer:
         given = self.problem
         columns, offset = self._relearnt(counts) if self.relearns else (given.columns, given.offset)
         problem = self._pose(columns, offset, counts)
-        if self.model.penalty == FIRTH:
-            found = along_offset(problem, partial(solve_firth, free=np.eye(problem.rank)))
-        elif (found := solve(problem)).status != CONVERGED:
+        found = along_offset(problem, solve_firth) if self.is_firth else solve(problem)
+        if found.status != CONVERGED:
             log_odds, is_held = self._fit(problem, counts[None], np.zeros(problem.rank))
             return log_odds[0], is_held[0]
         return problem.log_odds(found.beta), False
 
-    def _relearnt(self, counts: Floats) -> tuple[Matrix, Floats]:
-        from fastgof._data.formula.relearning import relearn
+    @cached_property
+    def _relearner(self) -> "Relearner":
+        from fastgof._data.formula.relearning import Relearner
 
-        formula, given, rows = self.model._formula, self.model._problem, self.cells.rows
-        assert formula
+        assert self.model._formula
+        return Relearner(self.model._formula, self.model._problem.rows)
+
+    def _relearnt(self, counts: Floats) -> tuple[Matrix, Floats]:
+        formula, given, rows = self._relearner.formula, self.model._problem, self.cells.rows
         # A formula sees rows, whatever they count, so each is repeated as its subjects are.
         drawn = np.bincount(rows, counts, given.rows)
         copies = np.rint(drawn / np.where(given.trials, given.trials, 1)).astype(np.int64)
-        outcomes = Outcomes(np.zeros(given.rows, np.uint8), NO_FLOATS, NO_FLOATS, NO_FLOATS)
-        terms, inline = relearn(formula, np.arange(given.rows).repeat(copies), outcomes)
+        terms, inline = self._relearner.columns(np.arange(given.rows).repeat(copies))
         covariates = read_covariates(terms, given.rows, 1)
         offset = given.offset + (inline - formula.sample_offset) if inline.size else given.offset
         check_finite(covariates, offset, int)
@@ -119,12 +121,15 @@ class Trainer:
             sums[:, -1, -1] -= _RIDGE / 2 * (beta * beta).sum(axis=1)
             return sums
 
-        starts = np.tile(start, (len(counts), 1))
-        status, beta, *_ = maximise(sums_at, starts, _TOLERANCE)
-        if (is_held := status != CONVERGED).any():
+        if self.is_firth:  # from where `fit` would start, as there may be several peaks
+            starts = np.array([null_start(self.cells.counted(problem, own)) for own in counts])
+            status, beta, *_ = solve_firth_stack(stack, bounds, starts)
+        else:
+            status, beta, *_ = maximise(sums_at, np.tile(start, (len(counts), 1)), _TOLERANCE)
+        if (is_held := status != CONVERGED).any() and not self.is_firth:
             waiting = np.where(is_held, RUNNING, CONVERGED).astype(np.uint8)
             status, held, *_ = maximise(
-                held_sums_at, 0 * starts, _TOLERANCE, status=waiting, patient=True
+                held_sums_at, np.zeros(beta.shape), _TOLERANCE, status=waiting, patient=True
             )
             beta[is_held] = held[is_held]
         log_odds = log_odds_under_each(problem.design, problem.offset, beta, problem.rows)

@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutBytes, OutCube, OutFloats, OutMatrix
-from fastgof._kernels.newton import CONVERGED, MAX_STEPS, RUNNING, SINGULAR, cholesky, newton_steps
+from fastgof._kernels.newton import (
+    CONVERGED,
+    MAX_STEPS,
+    RUNNING,
+    SINGULAR,
+    TRUST,
+    cholesky,
+    newton_steps,
+)
 from fastgof._model.links import LINKS
 from fastgof._model.problem import Problem
 
@@ -71,6 +79,7 @@ def maximise(
     *,
     status: Bytes | None = None,
     steps: int = MAX_STEPS,
+    trust: float = TRUST,
     patient: bool = False,
 ) -> Solutions:
     """Maximise each sample's likelihood from its line of `start`, if its `status` is RUNNING.
@@ -83,7 +92,7 @@ def maximise(
     tolerances = np.full(len(start), tolerance)
     for _ in range(steps):
         if not newton_steps(
-            sums_at(found.beta, found.status), found[:], moves, tolerances, patient
+            sums_at(found.beta, found.status), found[:], moves, tolerances, trust, patient
         ):
             break
     return found

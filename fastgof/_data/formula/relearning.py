@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fastgof._data.columns import NO_FLOATS
 from fastgof._data.formula.evaluation import Evaluation, MixesRows
-from fastgof._data.formula.formula import Columns, Formula
+from fastgof._data.formula.formula import Columns, Evaluated, Formula
 from fastgof._data.formula.syntax import spelling, values_named
 from fastgof._data.formula.terms import AS_FACTOR, Factor
 from fastgof._data.formula.variables import take
@@ -52,30 +53,46 @@ def check_carries(formula: Formula) -> None:
             )
 
 
-def relearn(formula: Formula, rows: Ints, outcomes: Outcomes) -> Columns:
-    """The columns of all the fitted rows, with whatever is learnt taken from these `rows` alone."""
-    known = {node: state for node, state in (formula.memory or {}).items() if type(state) is dict}
-    # The outer limits stay put, so that every row has a value. No cut or knot lies beyond a
-    # resample's own limits, so that only carries its first and last pieces on.
-    memory: dict[ast.AST, Any] = {
-        node: {key: state[key] for key in _BOUNDS} if called(node) == "bs" else state
-        for node, state in known.items()
-        if called(node) in ("bs", *AS_FACTOR)
-    }
-    drawn = {name: take(values, rows) for name, values in formula.sample.items()}
-    learning = Evaluation(drawn, rows.size, memory, fitting=True)
-    with np.errstate(all="ignore"):
-        for factor in formula.reads:
-            learning.value(factor.code)
-    for node in memory.keys() & known.keys():
-        if "edges" in known[node]:
-            edges, (low, *_, high) = memory[node]["edges"], known[node]["edges"]
-            edges[0], edges[-1] = min(edges[0], low), max(edges[-1], high)
-    taught = replace(formula, memory=memory, seen={})
-    evaluated = taught.evaluate(formula.sample, outcomes.y.size)
-    if evaluated.gaps:
-        raise ValueError(f"{next(iter(evaluated.gaps))} had no value for some of the original rows")
-    return taught.fit(evaluated, outcomes)[1]
+class Relearner:
+    """Evaluates a fitted formula's `sample` once, and then only the factors that learn from it."""
+
+    def __init__(self, formula: Formula, rows: int) -> None:
+        reads = {f: names for f, names in formula.reads.items() if any(_learnt(formula, f))}
+        self.factors = replace(formula, seen={}).evaluate(formula.sample, rows).factors
+        self.formula = replace(formula, reads=reads, seen={})
+        self.variables = self.formula.used(formula.sample)
+        self.outcomes = Outcomes(np.zeros(rows, np.uint8), NO_FLOATS, NO_FLOATS, NO_FLOATS)
+
+    def columns(self, rows: Ints) -> Columns:
+        """Of all the fitted rows, with whatever is learnt taken from these `rows` alone."""
+        formula = self.formula
+        known = {
+            node: state for node, state in (formula.memory or {}).items() if type(state) is dict
+        }
+        # The outer limits stay put, so that every row has a value. No cut or knot lies beyond a
+        # resample's own limits, so that only carries its first and last pieces on.
+        memory: dict[ast.AST, Any] = {
+            node: {key: state[key] for key in _BOUNDS} if called(node) == "bs" else state
+            for node, state in known.items()
+            if called(node) in ("bs", *AS_FACTOR)
+        }
+        drawn = {name: take(values, rows) for name, values in self.variables.items()}
+        learning = Evaluation(drawn, rows.size, memory, fitting=True)
+        with np.errstate(all="ignore"):
+            for factor in formula.reads:
+                learning.value(factor.code)
+        for node in memory.keys() & known.keys():
+            if "edges" in known[node]:
+                edges, (low, *_, high) = memory[node]["edges"], known[node]["edges"]
+                edges[0], edges[-1] = min(edges[0], low), max(edges[-1], high)
+        taught = replace(formula, memory=memory)
+        evaluated = taught.evaluate(self.variables, self.outcomes.y.size)
+        if evaluated.gaps:
+            raise ValueError(
+                f"{next(iter(evaluated.gaps))} had no value for some of the original rows"
+            )
+        factors = self.factors | evaluated.factors
+        return taught.fit(Evaluated({}, factors, {}, memory), self.outcomes)[1]
 
 
 def _learnt(formula: Formula, factor: Factor) -> Iterator[ast.expr]:
