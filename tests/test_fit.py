@@ -199,3 +199,14 @@ def test_small_integers_do_not_overflow_in_a_formula():
 def test_bad_input_names_its_cause(arguments, message):
     with pytest.raises(ValueError, match=message):
         fg.fit(*arguments)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_wide_fit_names_the_columns_that_separate_alone(intercept):
+    rng = np.random.default_rng(0)
+    y, X = rng.random(2000) < 0.3, rng.normal(size=(2000, 50))
+    X[:, :3] = 0
+    X[y.argmax(), 0], X[:, 1], X[[y.argmax(), y.argmin()], 2] = 1, np.where(y, -1, X[:, 4] ** 2), 1
+    with pytest.raises(fg.SeparationError) as caught:
+        fg.fit(y, X, intercept=intercept)
+    assert caught.value.terms == ("x1", "x2")

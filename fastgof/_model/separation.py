@@ -52,14 +52,17 @@ class SeparationError(InputError):
 
 def separating_alone(problem: Problem, intercept: bool) -> list[int]:
     """The covariates that separate the outcomes with no help, which one pass over each shows."""
-    hit, missed = problem.events > 0, problem.events < problem.trials
+    hit, missed = map(np.flatnonzero, (problem.events > 0, problem.events < problem.trials))
 
     def above(first: Floats, second: Floats) -> bool:
         gap = first.min() >= second.max() if intercept else first.min() >= 0 >= second.max()
         return bool(gap and first.max() > second.min())
 
-    sides = ((column[hit], column[missed]) for column in problem.columns)
-    return [c for c, (a, b) in enumerate(sides) if above(a, b) or above(b, a)]
+    # A few rows of each outcome are enough to show that most columns overlap.
+    a, b = (problem.columns[:, at[:: at.size // 16 + 1]] for at in (hit, missed))
+    apart = np.flatnonzero((a.min(axis=1) >= b.max(axis=1)) | (b.min(axis=1) >= a.max(axis=1)))
+    sides = ((c, problem.columns[c, hit], problem.columns[c, missed]) for c in apart.tolist())
+    return [c for c, a, b in sides if above(a, b) or above(b, a)]
 
 
 def separating_columns(problem: Problem) -> list[int] | None:
