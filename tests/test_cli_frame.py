@@ -91,3 +91,15 @@ def test_help_loads_no_numerical_library():
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=root)
     assert done.returncode == 0, done.stderr
     assert "examples:" in done.stdout
+
+
+@pytest.mark.parametrize("what", ["--outcome y --score p", "--formula y~p"])
+def test_a_plain_assessment_loads_no_library_that_it_has_no_use_for(what, save):
+    path = save("y,p\n" + "0,0.2\n1,0.2\n0,0.4\n1,0.7\n0,0.7\n1,0.7\n" * 300)
+    script = (
+        "import sys; from fastgof._cli import main; assert main(sys.argv[1:]) == 0;"
+        "assert not {'formulaic', 'narwhals', 'pyarrow.parquet'} & set(sys.modules)"
+    )
+    command = [sys.executable, "-c", script, "assess", path, *what.split()]
+    done = subprocess.run(command, capture_output=True, cwd=Path(_cli.__file__).parents[2])
+    assert done.returncode == 0, done.stderr

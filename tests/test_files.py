@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -170,6 +171,14 @@ def test_another_encoding_can_be_named(save):
 
 def test_a_column_of_words_becomes_labels(save):
     assert read(save(CLEAN.replace("007", "Chur")), ["site", "died"], [])["site"][0] == "Chur"
+
+
+def test_columns_of_words_cost_one_more_reading_between_them(save, monkeypatch):
+    source = FileSource(save("a,b,x,c\n" + "u,v,1,w\n" * 5000), FileOptions(), 1)
+    monkeypatch.setattr(source, "read", reading := Mock(wraps=source.read))
+    last = collect_frame(source, [*"abxc"], []).frame.iloc[-1]
+    assert last.to_dict() == {"a": "u", "b": "v", "x": 1, "c": "w"}
+    assert reading.call_count == 2
 
 
 def test_an_address_is_not_fetched():

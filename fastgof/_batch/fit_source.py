@@ -55,7 +55,7 @@ def fit_source(formula: Any, source: Any, memory_limit: Any = None, **options: A
     plan = _plan(rows, formula, memory_limit, on_cluster, options)
     if not on_cluster:
         rows = head = opened(rows, plan)
-        if head.is_whole and is_table(source):
+        if head.is_whole and not isinstance(source, RowSource) and is_table(source):
             return fit(formula, source, **options)
         if head.is_whole:
             return fit_formula(head, formula, **options)

@@ -39,12 +39,17 @@ class Converter:
     """Whether a batch's columns share their memory, so that to keep one would keep all."""
 
     def chunk(self, arrays: Mapping[str, Any], start: int) -> Chunk:
-        return Chunk(
-            {name: self.numbers(name, arrays[name], start) for name in self.columns.numbers},
-            {name: self.labels(name, arrays[name]) for name in self.columns.labels},
-            start,
-            self.locate,
-        )
+        numbers, failures = {}, []
+        for name in self.columns.numbers:
+            try:
+                numbers[name] = self.numbers(name, arrays[name], start)
+            except NotANumberError as error:
+                failures.append(error)
+        if failures:
+            failures[0].others = failures[1:]
+            raise failures[0]
+        labels = {name: self.labels(name, arrays[name]) for name in self.columns.labels}
+        return Chunk(numbers, labels, start, self.locate)
 
     def chunks(
         self, batches: Iterable[Any], found: Mapping[str, str], rows: int
@@ -140,8 +145,13 @@ def regrouped(batches: Iterable[Any], rows: int) -> Iterator[Any]:
 
 
 def _as_precise(floats: Any, decimals: Any) -> bool:
-    small = pc.max(pc.abs(floats)).as_py() < WHOLE_FLOATS
-    return bool(small and pc.count_distinct(floats) == pc.count_distinct(decimals))
+    """Whether no two different decimals are one float."""
+    ordered = np.sort(floats.drop_null())
+    distinct = np.count_nonzero(ordered[1:] != ordered[:-1]) + 1
+    small = max(-ordered[0], ordered[-1]) < WHOLE_FLOATS
+    return bool(
+        small and (distinct == ordered.size or distinct == pc.count_distinct(decimals).as_py())
+    )
 
 
 def _whole(array: Any) -> Any:

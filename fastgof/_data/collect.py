@@ -43,9 +43,10 @@ class Opened(RowSource):
             try:
                 self._open(without_totals(source, self.columns, rows, trials), room)
                 break
-            except NotANumberError as error:
-                self.failures[error.column] = error
-                self.columns = self.columns.with_labels(error.column)
+            except NotANumberError as first:
+                for error in (first, *first.others):
+                    self.failures[error.column] = error
+                    self.columns = self.columns.with_labels(error.column)
         if not self.head:
             raise ValueError("the file has a header but no rows of data")
 

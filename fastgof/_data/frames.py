@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -136,10 +135,14 @@ class NarwhalsSource(RowSource):
         return list(self.frame.collect_schema().names())
 
     def factors(self) -> list[str]:
+        import narwhals as nw
+
         kinds = self.frame.collect_schema()
         return [name for name in kinds if kinds[name] in (nw.String, nw.Categorical, nw.Enum)]
 
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
+        import narwhals as nw
+
         found = _find(columns, self.names(()))
         frame = self.frame.select(list(dict.fromkeys(found.values())))
         native = frame.to_native()
@@ -182,6 +185,8 @@ def frame_source(source: Any) -> RowSource:
         return PandasSource(source)
     if is_dask(source):
         return DaskSource(source)
+    import narwhals as nw  # only now, as it is slow to load
+
     frame = nw.from_native(source, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame) and not isinstance(source, pa.Table):
         return NarwhalsSource(frame)

@@ -1,7 +1,7 @@
 """Numbers as people type them, from Arrow text: 0.125, 0,125, 12.5%, 1 250, TRUE, NA."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,8 @@ _WORDS = dict.fromkeys(MISSING_MARKS, np.nan) | {"true": 1.0, "false": 0.0}
 _PLAIN = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)")
 # 1,234 and 1.234 each mean two things, a thousand times apart.
 _AMBIGUOUS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-_WITH_A_MARK = re.compile(r"[+-]?[0-9]*([.,])[0-9]+(?:e[+-]?[0-9]+|\s?%)?", re.IGNORECASE)
+_WITH_A_MARK = re.compile(r"[+-]?[0-9]*[.,][0-9]+(e[+-]?[0-9]+|\s?%)?", re.IGNORECASE)
+_FIRST_CELLS = 4096
 
 
 class Notation(NamedTuple):
@@ -31,10 +32,13 @@ class Notation(NamedTuple):
         return cls(mark, "," if mark == "." else ".")
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
+def decimal_marks(cells: Sequence[str]) -> set[str]:
     """The marks that these cells use in a way that can only be decimal."""
-    numbers = filter(None, map(_WITH_A_MARK.fullmatch, map(str.strip, cells)))
-    return {number[1] for number in numbers if not is_ambiguous(number[0])}
+
+    def shows(cell: str) -> bool:
+        return _WITH_A_MARK.fullmatch(cell.strip()) is not None and not is_ambiguous(cell)
+
+    return {mark for mark in ".," if any(shows(cell) for cell in cells if mark in cell)}
 
 
 def is_ambiguous(cell: str) -> bool:
@@ -48,6 +52,10 @@ def looks_numeric(cell: str) -> bool:
 
 def read_numbers(name: str, cells: Any, notation: Notation) -> tuple[Floats, int | None]:
     """A column of text as floats, and the position of the first cell that is no number, if any."""
+    if len(cells) > _FIRST_CELLS:  # a column of words shows itself at once
+        numbers, bad = read_numbers(name, cells[:_FIRST_CELLS], notation)
+        if bad is not None:
+            return numbers, bad
     # Arrow converts what needs no thought, and Python sees each other spelling once.
     fraction = f"([{notation.decimal}][0-9]+)?" if notation.decimal else ""
     usual = f"^ *-?[0-9]{{1,15}}{fraction}([eE][+-]?[0-9]{{1,2}})? *$"

@@ -110,6 +110,8 @@ class RowSource(ABC):
 class NotANumberError(InputError):
     """A column that should hold numbers holds something else: `found`, in the chunk at fault."""
 
+    others: Sequence["NotANumberError"] = ()  # of later columns, which saves reading it for each
+
     def __init__(self, *parts: str | Row | Option, column: str = "", found: Any = None) -> None:
         super().__init__(*parts, code="not_a_number")
         self.column, self.found = column, found

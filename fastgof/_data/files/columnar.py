@@ -6,7 +6,6 @@ from typing import IO, Any
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from fastgof._data.arrow import Converter, categorical_columns
 from fastgof._data.files.file import File
@@ -73,7 +72,9 @@ class ColumnarFile:
                 yield batch
 
     def _parquet(self, data: IO[bytes]) -> Any:
-        return pq.ParquetFile(
+        from pyarrow.parquet import ParquetFile
+
+        return ParquetFile(
             data, pre_buffer=False, buffer_size=1 << 16, coerce_int96_timestamp_unit="us"
         )
 

@@ -63,11 +63,15 @@ class Layout:
             return Notation(".")
         if self.file.options.decimal:
             return Notation.with_decimal(self.file.options.decimal)
-        marks = decimal_marks(row[position] for row in self.below if position < len(row))
-        marks = marks or decimal_marks(cell for row in self.below for cell in row)
+        marks = decimal_marks([row[position] for row in self.below if position < len(row)])
+        marks = marks or self._all_marks
         if len(marks) == 1:
-            return Notation.with_decimal(marks.pop())
+            return Notation.with_decimal(*marks)
         return Notation("" if marks or self.delimiter == ";" else ".")
+
+    @cached_property
+    def _all_marks(self) -> set[str]:
+        return decimal_marks([cell for row in self.below for cell in row])
 
 
 def is_blank(row: Sequence[str]) -> bool:
@@ -81,6 +85,7 @@ def count_matches(row: Iterable[str], expected: Sequence[str]) -> int:
 def find_header(splits: Mapping[str, list[list[str]]], expected: Sequence[str]) -> tuple[str, int]:
     """The delimiter, and the position of the first row that names the most expected columns."""
     best, chosen = (-1, False, 0), (next(iter(splits)), 0)
+    perfect = len({fold(str(name)) for name in expected}), True, 2
     for delimiter, rows in splits.items():
         widths = Counter(len(row) for row in rows if not is_blank(row))
         usual = max(widths, key=widths.__getitem__, default=0)
@@ -93,4 +98,6 @@ def find_header(splits: Mapping[str, list[list[str]]], expected: Sequence[str]) 
             merit = (matches, len(row) >= usual > 1 and 2 * named > usual, min(named, 2))
             if merit > best:
                 best, chosen = merit, (delimiter, position)
+            if best == perfect:
+                return chosen
     return chosen
