@@ -25,6 +25,8 @@ SCORES = {
     "sorted": lambda rng, n: np.sort(rng.random(n)),
 }
 
+COLUMNS = {"numpy": np.asarray, "pandas": pd.Series, "polars": pl.Series}
+
 
 @dataclass(frozen=True)
 class Case:
@@ -38,6 +40,12 @@ class Case:
     groups: int = 10
     rule: str = "r"
     levels: int = 0  # of a factor
+    link: str = "logit"
+    firth: bool = False
+    terms: str = "age + bmi + dose + sex + ward"  # of a model of the `clinic`
+    segments: int = 1
+    models: int = 1  # how many scores a `batch` has
+    decimal: bool = False  # whether a file stores its scores as decimal(38, 18)
 
     @cached_property
     def _drawn(self):
@@ -46,9 +54,10 @@ class Case:
         return rng.random(self.rows) < p, p
 
     def _wrap(self, values):
-        return {"numpy": np.asarray, "pandas": pd.Series, "polars": pl.Series}[self.container](
-            values
-        )
+        return COLUMNS[self.container](values)
+
+    def _frame(self, columns):
+        return pl.DataFrame(columns) if self.container == "polars" else pd.DataFrame(columns)
 
     @cached_property
     def y(self):
@@ -67,7 +76,8 @@ class Case:
 
     @cached_property
     def weights(self):
-        return np.random.default_rng(2).integers(1, 6, self.rows) * 1.0 if self.weighted else None
+        counts = np.random.default_rng(2).integers(1, 6, self.rows) * 1.0
+        return self._wrap(counts) if self.weighted else None
 
     @cached_property
     def sampling_weights(self):
@@ -91,7 +101,10 @@ class Case:
         """Outcomes of four classes, and their probabilities."""
         rng = np.random.default_rng(4)
         P = softmax(rng.normal([0, 0, -0.5, -1], size=(self.rows, 4)), axis=1)
-        return (rng.random((self.rows, 1)) > P.cumsum(axis=1)[:, :-1]).sum(axis=1), P
+        y = (rng.random((self.rows, 1)) > P.cumsum(axis=1)[:, :-1]).sum(axis=1)
+        if self.outcome == "text":
+            return self._wrap(np.array(["bus", "car", "rail", "walk"])[y]), P
+        return y, P
 
     @cached_property
     def regression(self):
@@ -102,8 +115,7 @@ class Case:
         slopes = np.linspace(1.5, -1, self.columns) / self.columns**0.5
         y, X = rng.logistic(size=self.rows) < X @ slopes - 1, X.astype(self.precision, copy=False)
         if self.container != "numpy":
-            frame = pd.DataFrame if self.container == "pandas" else pl.DataFrame
-            X = frame({f"x{c}": X[:, c].copy() for c in range(self.columns)})
+            X = self._frame({f"x{c}": X[:, c].copy() for c in range(self.columns)})
         return y, X
 
     @cached_property
@@ -122,8 +134,35 @@ class Case:
         return pd.DataFrame(X).add_prefix("x").assign(site=pd.Categorical(site), y=y)
 
     @cached_property
+    def clinic(self):
+        """A formula, and a table as people have them: whole numbers, skewed ones and text."""
+        rng, n = np.random.default_rng(6), self.rows
+        age, bmi, dose = rng.integers(18, 95, n), rng.lognormal(3.2, 0.2, n), rng.gamma(0.7, 40, n)
+        sex, ward = rng.integers(2, size=n), (8 * rng.random(n) ** 1.5).astype(int)
+        eta = age / 30 + ((bmi - 25) / 12) ** 2 - dose / 150 + sex / 3 + np.sin(ward) / 2 - 3
+        labels = {"sex": np.array(["female", "male"])[sex], "ward": np.array([*"ABCDEFGH"])[ward]}
+        columns = {"y": 1 * (rng.logistic(size=n) < eta), "age": age, "bmi": bmi.round(1)}
+        return f"y ~ {self.terms}", self._frame(columns | {"dose": dose} | labels)
+
+    @cached_property
+    def batch(self):
+        """The names of some scores, and a table of them with outcomes and segments."""
+        rng, (y, p) = np.random.default_rng(7), self._drawn
+        scores = {f"p{j}": p ** rng.lognormal(0, 0.2, self.rows) for j in range(self.models)}
+        segment = rng.integers(self.segments, size=self.rows)
+        return list(scores), self._frame({"y": 1 * y, "segment": segment} | scores)
+
+    @cached_property
     def _model(self):
-        return fg.fit(*self.regression)
+        return fg.fit(*self.regression, link=self.link, firth=self.firth)
+
+    @cached_property
+    def _clinic_model(self):
+        return fg.fit(*self.clinic, firth=self.firth)
+
+    @property
+    def clinic_model(self):
+        return replace(self._clinic_model)
 
     @property
     def model(self):
@@ -138,5 +177,13 @@ class Case:
         path = Path(self._folder.name, f"scores.{suffix}")
         if not path.exists():
             frame = pl.DataFrame({"y": self._drawn[0].astype(np.int8), "p": self._drawn[1]})
+            if self.decimal:
+                frame = frame.cast({"p": pl.Decimal(38, 18)})
             getattr(frame, f"write_{suffix}")(path)
+        return str(path)
+
+    def clinic_file(self, suffix):
+        path = Path(self._folder.name, f"clinic.{suffix}")
+        if not path.exists():
+            getattr(pl.from_pandas(self.clinic[1]), f"write_{suffix}")(path)
         return str(path)

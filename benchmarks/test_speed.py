@@ -1,5 +1,6 @@
 """Times each job beside its rivals, after checking that they agree. `ratios.py` runs this."""
 
+import inspect
 import time
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -8,11 +9,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from benchmarks import rivals
-from benchmarks.jobs import JOBS, ON_FILES, ON_MODELS, TABLES, TOLERANCES
+from benchmarks.jobs import JOBS, ON_FILES, ON_MODELS, ON_TABLES, TABLES, TOLERANCES
 from benchmarks.rivals import (
     tuned_numpy,
+    with_firthmodels,
     with_glum,
     with_pandas,
+    with_polars,
     with_rapidstats,
     with_scipy,
     with_scors,
@@ -23,8 +26,10 @@ from benchmarks.rivals import (
 
 ADAPTERS = (
     tuned_numpy,
+    with_firthmodels,
     with_glum,
     with_pandas,
+    with_polars,
     with_rapidstats,
     with_scipy,
     with_scors,
@@ -41,7 +46,7 @@ def contenders(job):
         found = {"DuckDB's load": partial(yardsticks.duckdb_load, suffix=job.split("_")[1])}
     elif job in ("auc_interval", "compare_auc"):
         found = {"argsort": yardsticks.argsort}
-    else:
+    elif job not in ON_TABLES:
         found["one read"] = partial(yardsticks.one_read, of_model=job in ON_MODELS)
     return {"fastgof": lambda case: partial(JOBS[job], case)} | found
 
@@ -50,8 +55,8 @@ def entries():
     for table, rows in TABLES.items():
         for job, variant, case in rows:
             for name, make in contenders(job).items():
-                has_solvers = make in (with_sklearn.fit, with_sklearn.validate)
-                for solver in with_sklearn.SOLVERS if has_solvers else [None]:
+                has_solvers = "solver" in inspect.signature(make).parameters
+                for solver in inspect.getmodule(make).SOLVERS if has_solvers else [None]:
                     labels = {"table": table, "job": job, "variant": variant, "rows": case.rows}
                     labels["contender"] = f"{name} {solver}" if solver else name
                     maker = partial(make, solver=solver) if solver else make

@@ -1,5 +1,7 @@
 from glum import GeneralizedLinearRegressor
 
+from benchmarks.rivals import needs
+
 NAME = "glum"
 
 
@@ -14,3 +16,11 @@ def fit_factor(case):
         return errors[1 : case.columns + 1], model.coef_[: case.columns]
 
     return lambda: job()[1]
+
+
+def fit_link(case):
+    """Without standard errors."""
+    needs(case.link == "cloglog")
+    y, X = case.regression
+    model = GeneralizedLinearRegressor(family="binomial", link=case.link, alpha=0)
+    return lambda: model.fit(X, y).coef_

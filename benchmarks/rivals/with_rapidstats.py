@@ -1,12 +1,11 @@
 import rapidstats
 
-from benchmarks.rivals import needs
-
 NAME = "rapidstats"
 
 
 def auc(case):
-    needs(case.outcome != "text")
+    if case.outcome == "text":
+        return lambda: rapidstats.metrics.roc_auc(case.y == "dead", case.p)
     return lambda: rapidstats.metrics.roc_auc(case.y, case.p, case.weights)
 
 

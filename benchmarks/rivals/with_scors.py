@@ -1,18 +1,24 @@
 import numpy as np
 import scors
 
-from benchmarks.rivals import needs
-
 NAME = "scors"
 
 
 def auc(case, max_fpr=None):
-    needs(case.outcome != "text")
-    if case.container == "numpy":
-        y = case.y.astype(np.uint8)
-        return lambda: scors.roc_auc(y, case.p, weights=case.weights, max_fpr=max_fpr)
-    # It takes only arrays, so a frame's columns must be converted as part of the job.
-    return lambda: scors.roc_auc(case.y.to_numpy(), case.p.to_numpy(), max_fpr=max_fpr)
+    """It takes only arrays of 0 and 1, so making those from anything else is part of the job."""
+    y, p, weights = case.y, case.p, case.weights
+    if case.container == "numpy" and case.outcome != "text":
+        y = y.astype(np.uint8)
+        return lambda: scors.roc_auc(y, p, weights=weights, max_fpr=max_fpr)
+
+    def plain(column):
+        return column if column is None or case.container == "numpy" else column.to_numpy()
+
+    def call():
+        events = y == "dead" if case.outcome == "text" else y
+        return scors.roc_auc(plain(events), plain(p), weights=plain(weights), max_fpr=max_fpr)
+
+    return call
 
 
 def partial_auc(case):

@@ -1,9 +1,17 @@
 import numpy as np
+import pandas as pd
+import polars as pl
 from scipy.special import expit
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
+from sklearn.compose import make_column_transformer
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from benchmarks.cases import Case
+from benchmarks.rivals import needs
 
 NAME = "scikit-learn"
 SOLVERS = ("lbfgs", "newton-cholesky", "newton-cg")  # the others are several times slower
@@ -78,6 +86,42 @@ def validate(case, solver):
         return apparent - np.mean([fall(rows) for rows in resamples], axis=0)
 
     return call
+
+
+def _fit_table(data):
+    """The clinic's log-likelihood. The other solvers do not converge on unscaled columns."""
+    numbers, labels = ["age", "bmi", "dose"], ["sex", "ward"]
+    if isinstance(data, pd.DataFrame):
+        X = pd.get_dummies(data[numbers + labels], drop_first=True).to_numpy(np.float64)
+    else:
+        X = data[numbers + labels].to_dummies(labels, drop_first=True).to_numpy()
+    y = data["y"].to_numpy()
+    eta = _unpenalised("newton-cholesky").fit(X, y).decision_function(X)
+    return y @ eta - np.logaddexp(0, eta).sum()
+
+
+def fit_clinic(case):
+    needs(case.terms == Case.terms)
+    return lambda: _fit_table(case.clinic[1])
+
+
+def fit_parquet(case):
+    return lambda: _fit_table(pl.read_parquet(case.clinic_file("parquet")))
+
+
+def fit_csv(case):
+    return lambda: _fit_table(pl.read_csv(case.clinic_file("csv")))
+
+
+def predict_clinic(case):
+    data = case.clinic[1]
+    encoder = make_column_transformer(
+        (OneHotEncoder(drop="first", sparse_output=False), ["sex", "ward"]),
+        ("passthrough", ["age", "bmi", "dose"]),
+    )
+    estimator = _unpenalised("newton-cholesky").set_params(tol=1e-10)
+    pipeline = make_pipeline(encoder, estimator).fit(data, data["y"])
+    return lambda: pipeline.predict_proba(data)[:3, 1]
 
 
 def predict(case):

@@ -51,3 +51,49 @@ def wald_test(case):
 def influence(case):
     fitted = _fitted(case)
     return lambda: fitted.get_influence().cooks_distance[0][:3]
+
+
+def fit_link(case):
+    y, X = _arrays(case)
+    if case.link == "probit":
+        return lambda: sm.Probit(y, X, check_rank=False).fit(disp=0).params[1:]
+    family = sm.families.Binomial(sm.families.links.CLogLog())
+    return lambda: sm.GLM(y, X, family).fit().params[1:]
+
+
+def predict(case):
+    fitted, X = _fitted(case), case.regression[1]
+    if case.container == "numpy":  # the column of ones is given to it
+        return lambda: fitted.predict(fitted.model.exog)[:3]
+    return lambda: fitted.predict(np.c_[np.ones(case.rows), X.to_numpy()])[:3]
+
+
+def term_tests(case):
+    """It has no such table of likelihood ratios, so this refits without each column."""
+    (y, X), fitted = _arrays(case), _fitted(case)
+
+    def without(column):
+        start, rest = np.delete(fitted.params, column), np.delete(X, column, axis=1)
+        return sm.Logit(y, rest, check_rank=False).fit(start, disp=0).llf
+
+    return lambda: [2 * (fitted.llf - without(c)) for c in range(1, X.shape[1])]
+
+
+def _clinic(case):
+    return smf.logit(*case.clinic).fit(disp=0)
+
+
+def fit_clinic(case):
+    needs(case.container != "polars")
+    return lambda: _clinic(case).llf
+
+
+def predict_clinic(case):
+    needs(case.container != "polars")
+    fitted = _clinic(case)
+    return lambda: fitted.predict(case.clinic[1]).to_numpy()[:3]
+
+
+def wald_terms(case):
+    fitted = _clinic(case)
+    return lambda: sorted(fitted.wald_test_terms(scalar=True).table["statistic"][1:])
