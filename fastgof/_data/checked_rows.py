@@ -18,12 +18,14 @@ from fastgof._data.columns import (
 )
 from fastgof._data.design_columns import DesignColumns, read_sampled
 from fastgof._data.labels import LabelError
-from fastgof._data.outcomes import Outcomes, refuse_plain_weights
+from fastgof._data.outcomes import Outcomes, read_outcomes, refuse_plain_weights
 from fastgof._errors import InputError, Row
 from fastgof._kernels.jit import Bytes, Floats, Ints
-from fastgof._kernels.scan import Totals, total_rows, weighted_totals
+from fastgof._kernels.scan import Totals, has_missing, total_rows, weighted_totals
 from fastgof._kernels.stacks import Rows
 from fastgof._kernels.threads import add_up, span, thread_count
+
+_FEW_ROWS = 1 << 14  # up to here, Python's overhead outweighs a pass
 
 
 class CheckedRows:
@@ -74,6 +76,8 @@ class CheckedRows:
 
     def totals(self) -> tuple[float, float]:
         """The number of subjects, and of events."""
+        if 0 < self.weights.size <= _FEW_ROWS:
+            return weighted_totals(self.y, self.weights)
         if self.weights.size:
             n, events = add_up(
                 lambda part: np.array(weighted_totals(*self.part(part)[:2])),
@@ -124,7 +128,8 @@ class CheckedRows:
         return np.tile(codes, self.y.size // self._rows), names[present].tolist()
 
     def check_scores(self) -> None:
-        if self.scan.missing:
+        is_quick = self._scan is None and self.y.size <= _FEW_ROWS
+        if has_missing(self.scores) if is_quick else self.scan.missing:
             raise missing_error(self.name, np.isnan(self.scores[: self._rows]))
 
     def check_range(self) -> None:
@@ -185,11 +190,14 @@ def read_rows(
         refuse_plain_weights(weights)
     counts = {"trials": trials, "frequencies": frequencies, "weights": weights, **design}
     check_aligned({outcome: y, **scores, **counts})
-    given = {name: as_column(name, values) for name, values in scores.items()}
-    columns = {name: as_floats(name, values, threads) for name, values in given.items()}
-    gaps = {name: np.isnan(p) for name, p in columns.items()} if missing == "drop" else {}
+    given, columns, gaps = {}, {}, {}
+    for name, values in scores.items():
+        given[name] = as_column(name, values)
+        columns[name] = as_floats(name, given[name], threads)
+        if missing == "drop":
+            gaps[name] = np.isnan(columns[name])
     try:
-        outcomes = read_sampled(
+        outcomes = (read_sampled if design else read_outcomes)(
             y,
             gaps,
             event=event,
@@ -207,11 +215,10 @@ def read_rows(
                 "outcome comes first",
             ) from None
         raise
-    samples = [
-        CheckedRows(outcomes, outcomes.take(p), name, threads) for name, p in columns.items()
-    ]
-    for sample in samples:
-        sample.precision = _precision(scores[sample.name], given[sample.name])
+    samples = []
+    for name, p in columns.items():
+        samples.append(sample := CheckedRows(outcomes, outcomes.take(p), name, threads))
+        sample.precision = _precision(scores[name], given[name])
     return samples
 
 

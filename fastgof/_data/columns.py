@@ -177,22 +177,27 @@ def check_aligned(columns: Mapping[str, Any]) -> None:
     for name, values in columns.items():
         if values is None:
             continue
-        try:
-            if isinstance(values, str):
-                raise TypeError
-            rows = values.shape[0] if is_sparse(values) else len(values)
-        except TypeError:
-            raise ValueError(f"{name} must be a column of values, not {values!r:.60}") from None
+        is_array = type(values) is np.ndarray and values.ndim > 0  # small calls feel the rest
+        rows = len(values) if is_array else _length(name, values)
         if not first:
             first, length = name, rows
         elif rows != length:
             raise ValueError(f"{first} has {length:,} rows but {name} has {rows:,}")
-        if is_pandas(values):
+        if not is_array and is_pandas(values):
             if indexed:
                 check_index(columns[indexed].index, values.index, f"{indexed} and {name}")
             indexed = name
     if length == 0:
         raise ValueError(f"{first} is empty")
+
+
+def _length(name: str, values: Any) -> int:
+    try:
+        if isinstance(values, str):
+            raise TypeError
+        return int(values.shape[0]) if is_sparse(values) else len(values)
+    except TypeError:
+        raise ValueError(f"{name} must be a column of values, not {values!r:.60}") from None
 
 
 def index_of(values: object) -> Any:

@@ -81,7 +81,7 @@ def group_shards(
     if histogram.suspect:
         check()
     histogram.opened = likely_buckets(histogram.grid, histogram.cells, *grouping)
-    others, mass, hits, hit_mass = histogram.cells.sum(axis=0)
+    others, mass, hits, hit_mass = np.einsum("bc->c", histogram.cells)  # quicker than `sum`
     if (hits - mass - hit_mass) ** 2 < 0.05 * min(hits, others):
         # The scores may have been fitted. Their slope will tell, which the wide end buckets blur.
         histogram.opened[[0, -1]] = 1
@@ -113,14 +113,14 @@ class _Histogram:
     ) -> None:
         self.shards, self.buckets, self.room, self.threads = shards, buckets, room, threads
         self.size = size
-        self.grid = grid = grid_for(shards.probe(min(4096, 128 + size // 512), size), buckets)
+        self.grid = grid = grid_for(shards.probe(min(2048, 128 + size // 512), size), buckets)
         count = bucket_count(grid)
 
         def fill(rows: Shard) -> tuple[OutMatrix, bool]:
             cells = np.zeros((count, CELL))
             return cells, add_to_histogram(grid, *columns_of(rows), cells)
 
-        parts = 1 << max(1, min(3, (size // (48 * count)).bit_length() - 1))
+        parts = 1 << max(1, min(3, (size // (128 * count)).bit_length() - 1))
         rows = min(max(size // parts + 1, THREADED_ROWS), _HISTOGRAM_ROWS)
         self.cells, self.suspect = shards.sized(rows).reduce(fill, _add_histograms)
         self.opened = np.zeros(count, np.uint8)

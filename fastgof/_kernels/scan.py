@@ -16,6 +16,14 @@ def is_binary(y: Bytes) -> bool:
     return bool(seen <= 1)
 
 
+@kernel
+def has_missing(p: Floats) -> bool:
+    missing = 0
+    for i in range(p.size):
+        missing += p[i] != p[i]
+    return missing > 0
+
+
 class Totals(NamedTuple):
     n: Field
     events: Field

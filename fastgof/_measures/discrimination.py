@@ -7,12 +7,13 @@ import numpy as np
 
 from fastgof._engine.stack import Stack
 from fastgof._kernels.jit import Floats, Matrix, kernel
-from fastgof._kernels.scan import Totals
 from fastgof._kernels.stacks import SortedRows, sample_of, store
 from fastgof._measures.measure import Figures, Measure, Need
 from fastgof._measures.reasons import one_class
 from fastgof._measures.scored import DataOptions, as_scored
 from fastgof._measures.validation_tests import Walk
+
+_Sums = tuple[Floats, Floats, Floats]
 
 
 def ks(y: Any, score: Any = None, **data: Unpack[DataOptions]) -> float:
@@ -35,7 +36,8 @@ def ks(y: Any, score: Any = None, **data: Unpack[DataOptions]) -> float:
     >>> fg.ks([0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.4, 0.7, 0.9])
     0.666...
     """
-    return _value(Ks(), y, score, data)
+    scored = as_scored(y, score, fractional=True, name="score", **data)
+    return float(scored.find(Ks()).figures["value"])
 
 
 def average_precision(y: Any, score: Any = None, **data: Unpack[DataOptions]) -> float:
@@ -58,36 +60,33 @@ def average_precision(y: Any, score: Any = None, **data: Unpack[DataOptions]) ->
     >>> fg.average_precision([0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.4, 0.7, 0.9])
     0.916...
     """
-    return _value(AveragePrecision(), y, score, data)
-
-
-def _value(measure: Measure, y: Any, score: Any, data: DataOptions) -> float:
     scored = as_scored(y, score, fractional=True, name="score", **data)
-    return float(scored.find(measure).figures["value"])
+    scored.require_both_outcomes()  # the only rule; `find` would take longer than the sort
+    total, hits, _ = scored.stack.add_up_from_top(_precisions).ravel().tolist()
+    return min(float(total / hits), 1.0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Share(Measure):
-    """Its sums are a value from 0 to 1, and the totals."""
+    """Its sums are a value from 0 to 1, the events and the non-events."""
 
     needs = Need.SCORES
     shown = ("value",)
     takes_scalars = True
 
-    def finish(self, sums: tuple[Floats, Totals]) -> Figures:
-        value, totals = sums
-        absent = one_class(totals.events, totals.n - totals.events)
-        return Figures({"value": np.minimum(value, 1)}, absent)
+    def finish(self, sums: _Sums) -> Figures:
+        value, hits, others = sums
+        return Figures({"value": np.minimum(value, 1)}, one_class(hits, others))
 
 
 class Ks(_Share):
     label = "KS"
 
-    def sums(self, stack: Stack) -> tuple[Floats, Totals]:
+    def sums(self, stack: Stack) -> _Sums:
         totals = stack.totals()
         hits, others = totals.events, totals.n - totals.events
         gap = stack.in_order(lambda blocks: _gaps(blocks, hits, others), Walk, Walk.then)
-        return np.maximum(gap.high, -gap.low), totals
+        return np.maximum(gap.high, -gap.low), hits, others
 
 
 @kernel
@@ -110,18 +109,20 @@ def _gaps(blocks: SortedRows, hits: Floats, others: Floats) -> Matrix:
 class AveragePrecision(_Share):
     label = "average precision"
 
-    def sums(self, stack: Stack) -> tuple[Floats, Totals]:
-        return stack.add_up_from_top(_precisions) / stack.totals().events, stack.totals()
+    def sums(self, stack: Stack) -> _Sums:
+        sums = stack.add_up_from_top(_precisions)
+        return sums[0] / sums[1], sums[1], sums[2]
 
 
 @kernel
-def _precisions(blocks: SortedRows, above: tuple[float, float]) -> Floats:
-    totals = np.empty(blocks[3].size - 1)
-    for s in range(totals.size):
+def _precisions(blocks: SortedRows, above: tuple[float, float]) -> Matrix:
+    """The total of the events' precisions, and the events and non-events in these blocks."""
+    records = np.empty((3, blocks[3].size - 1))
+    for s in range(records.shape[1]):
         _, events, trials = sample_of(blocks, s)
-        (hits, size), total = above, 0.0
+        total = hits = others = 0.0
         for b in range(events.size - 1, -1, -1):
-            hits, size = hits + events[b], size + trials[b]
-            total += events[b] * hits / size
-        totals[s] = total
-    return totals
+            hits, others = hits + events[b], others + (trials[b] - events[b])
+            total += events[b] * (above[0] + hits) / (above[1] + hits + others)
+        store(records, s, (total, hits, others))
+    return records

@@ -272,9 +272,7 @@ def _design_based(scored: Scored, test: Hl) -> HosmerLemeshow:
     stack, rows, grouping = scored.stack, scored.rows, test.design_grouping()
     if isinstance(stack, SmallStack):
         rows.check_probabilities()
-    stack.groups(
-        *grouping
-    )  # which scans a large sample, only if it has a score that calls for that
+    stack.groups(*grouping)  # which scans a large sample only if a score calls for that
     if rows.is_scanned:
         rows.check_probabilities()
     with np.errstate(all="ignore"):
