@@ -22,10 +22,9 @@ from fastgof._kernels.instructions import (
 from fastgof._kernels.jit import (
     Bytes,
     Floats,
+    Indexes,
     Matrix,
     OutBytes,
-    OutIndexes,
-    OutInts,
     OutMatrix,
     inline,
     kernel,
@@ -34,18 +33,13 @@ from fastgof._kernels.random import GOLDEN
 from fastgof._kernels.rules import FIXED, SAS, TIE, WEIGHTED, sas_target
 
 CELL = 4  # per bucket: the non-events and their sum of p, then the same for events
-_LANES, _TURN = 4, 64
+_LANES, _TURN, _AHEAD = 4, 32, 128
+_RUN = 16
 
 
 @inline
 def _cell(grid: Grid, score: float, outcome: int) -> int:
     return CELL * bucket_of(grid, score) + 2 * outcome
-
-
-@inline
-def _add_row(cells: OutMatrix, cell: int, weights: Floats, p: Floats, row: np.uint64) -> None:
-    weight = weights[row] if weights.size else 1.0
-    add_pair(cells, cell, weight, weight * p[row])
 
 
 @kernel
@@ -54,23 +48,30 @@ def add_to_histogram(grid: Grid, y: Bytes, weights: Floats, p: Floats, cells: Ou
 
     Distant lanes of rows take turns, or sorted scores would each wait for the same cell.
     """
-    places, length, odd = np.empty((_LANES, _TURN), np.int64), p.size // _LANES, 0
-    for start in range(0, length, _TURN):
-        size = min(_TURN, length - start)
+    places, odd = np.empty(_LANES * _TURN, np.uint32), 0
+    length = p.size // places.size * _TURN
+    for start in range(0, length, _TURN):  # loops of a fixed length need no set-up
         for lane in range(_LANES):
-            first = lane * length + start
             for line in range(0, _TURN, LINE):
-                prefetch(p, first + 3 * _TURN + line)
-            scores, outcomes, own = p[first : first + size], y[first:], places[lane]
-            for i in range(size):  # apart from the adding, so that it vectorises
-                own[i] = _cell(grid, scores[i], outcomes[i])
-                odd += not (scores[i] > 0) & (scores[i] < 1)
-        for i in range(size):
-            for lane in range(_LANES):
-                _add_row(cells, places[lane, i], weights, p, np.uint64(lane * length + start + i))
-    for row in range(_LANES * length, p.size):
-        _add_row(cells, _cell(grid, p[row], y[row]), weights, p, np.uint64(row))
-        odd += not (p[row] > 0) & (p[row] < 1)
+                prefetch(p, lane * length + start + _AHEAD + line)
+            for i in range(_TURN):  # apart from the adding, so that it vectorises
+                row = np.uint64(lane * length + start + i)
+                places[lane * _TURN + i] = _cell(grid, p[row], y[row])
+                odd += not (p[row] > 0) & (p[row] < 1)
+        if weights.size:
+            for i in range(_TURN):
+                for lane in range(_LANES):
+                    row, cell = np.uint64(lane * length + start + i), places[lane * _TURN + i]
+                    add_pair(cells, np.int64(cell), weights[row], weights[row] * p[row])
+        else:
+            for i in range(_TURN):
+                for lane in range(_LANES):
+                    row, cell = np.uint64(lane * length + start + i), places[lane * _TURN + i]
+                    add_pair(cells, np.int64(cell), 1.0, p[row])
+    for i in range(_LANES * length, p.size):
+        weight = weights[i] if weights.size else 1.0
+        add_pair(cells, _cell(grid, p[i], y[i]), weight, weight * p[i])
+        odd += not (p[i] > 0) & (p[i] < 1)
     return odd > 0
 
 
@@ -132,26 +133,34 @@ def _count_equal(y: Bytes, weights: Floats, p: Floats, score: float) -> tuple[fl
     return others, hits
 
 
+@inline
+def _entry(grid: Grid, score: float, apart: float) -> int:
+    return (bucket_of(grid, score) + 1) * (score != apart)
+
+
 @kernel
-def _find_open(
-    grid: Grid, opened: Bytes, p: Floats, apart: float, buckets: OutInts, rows: OutIndexes
-) -> int:
-    """List the rows in open buckets, `apart` from those with one score; return how many."""
-    found = np.uint64(0)
-    for start in range(0, p.size, BATCH):
+def _rows_in(grid: Grid, opened: Bytes, p: Floats, apart: float) -> Indexes:
+    """The rows in open buckets, `apart` from those with one score."""
+    rows, found = np.empty(p.size + 1, np.uint32), np.uint64(0)
+    entries, is_wanted = np.empty(BATCH, np.uint32), np.zeros(opened.size + 1, np.uint8)
+    for b in range(opened.size):
+        is_wanted[b + 1] = opened[b]
+    for start in range(0, p.size - BATCH + 1, BATCH):
         read_ahead(p, start)
-        scores = p[start : start + BATCH]
-        for i in range(scores.size):  # apart from the look-ups, so that it vectorises
-            buckets[i] = bucket_of(grid, scores[i])
-        for first in range(0, scores.size, 8):  # most runs of eight have nothing to gather
+        for i in range(BATCH):  # apart from the look-ups, so that it vectorises
+            entries[i] = _entry(grid, p[np.uint64(start + i)], apart)
+        for run in range(BATCH // _RUN):  # most have nothing to gather
             wanted = np.uint8(0)
-            for i in range(8):
-                wanted |= opened[np.uint64(buckets[np.uint64(first + i)])]
-            for i in range(first, min(first + 8, scores.size) if wanted else 0):
-                at = np.uint64(i)
-                rows[found] = start + i
-                found += np.uint64(opened[np.uint64(buckets[at])] & (scores[at] != apart))
-    return int(np.int64(found))
+            for i in range(_RUN):
+                wanted |= is_wanted[entries[_RUN * run + i]]
+            if wanted:
+                for i in range(_RUN):
+                    rows[found] = start + _RUN * run + i
+                    found += is_wanted[entries[_RUN * run + i]]
+    for row in range(p.size // BATCH * BATCH, p.size):
+        rows[found] = row
+        found += is_wanted[_entry(grid, p[row], apart)]
+    return rows[: np.int64(found)]
 
 
 @kernel
@@ -165,9 +174,8 @@ def gather(
     common, step = np.nan, p.size // 8 + 1
     for i in range(step, p.size, step):  # a score that fills much of the data is just counted
         common = p[i] if p[i] == p[i - step] and opened[bucket_of(grid, p[i])] else common
-    rows = np.empty(p.size + 1, np.uint32)
-    found = _find_open(grid, opened, p, common, np.zeros(BATCH, np.int64), rows)
-    room, count = found + 2, 0
+    rows = _rows_in(grid, opened, p, common)
+    found, room, count = rows.size, rows.size + 2, 0
     out_y, out_weights, out_p = np.empty(room, np.uint8), np.empty(room), np.empty(room)
     if common == common:
         out_y[0], out_y[1], out_p[0], out_p[1], count = 0, 1, common, common, 2
