@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
+from fastgof._data.checked_rows import CheckedRows
+from fastgof._engine.ordering import order, order_with_wins
 from fastgof._engine.stack import SmallStack
 from fastgof._kernels import sparse
 from fastgof._kernels.concordance import area
@@ -18,6 +20,7 @@ from fastgof._kernels.threads import chunks, run
 from fastgof._measures.auc_interval import Auc
 from fastgof._model.solve import maximise
 from tests import oracles, samples
+from tests.conftest import take_large_paths
 
 NONE = np.empty(0)
 
@@ -142,3 +145,18 @@ def test_threads_keep_order_nest_and_pass_on_errors():
     with pytest.raises(ZeroDivisionError):
         run(lambda i: 1 / (i - 13), range(20), 3)
     assert chunks(10, 4) == [slice(0, 3), slice(3, 6), slice(6, 10)]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", samples.SCORES)
+def test_each_rows_wins_are_its_pairs_counted_one_by_one(kind, weighted, monkeypatch):
+    take_large_paths(monkeypatch)
+    y, score = samples.scored(kind, 700)
+    weights = np.random.default_rng(0).choice([0, 0.5, 1, 3], y.size) if weighted else NONE
+    rows = CheckedRows.of_rows(y.view(np.uint8), weights, score, 2)
+    blocks, wins = order_with_wins(rows, beyond=(10.0, 200.0))
+    counts = weights if weighted else np.ones(y.size)
+    above = (score[:, None] > score) + 0.5 * (score[:, None] == score)
+    expected = np.where(y, 10 + above @ (counts * ~y), 200 + above.T @ (counts * y))
+    assert_array_equal(wins[counts > 0], expected[counts > 0])
+    assert_array_equal(blocks, order(rows))

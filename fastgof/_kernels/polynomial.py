@@ -20,14 +20,16 @@ class LogOddsSums(NamedTuple):
     second: Field  # of v times their square
     miss: Field  # of y - p
     tilt: Field  # of y - p times the log-odds
+    by_risk: Field  # of p times them
+    by_safety: Field  # of 1 - p times them
 
 
 @kernel(reorder=True)
 def sum_log_odds(rows: Rows) -> OutMatrix:
-    records = np.empty((8, rows[3].size - 1))
+    records = np.empty((10, rows[3].size - 1))
     for s in range(records.shape[1]):
         y, weights, p = sample_of(rows, s)
-        n = events = loglik = variance = first = second = miss = tilt = 0.0
+        n = events = loglik = variance = first = second = miss = tilt = px = qx = 0.0
         for i in range(p.size):
             weight = (weights[i] if weights.size else 1.0) * ((p[i] > 0) & (p[i] < 1))
             log_p, log_q, v = log(p[i]), log(1 - p[i]), weight * p[i] * (1 - p[i])
@@ -36,7 +38,9 @@ def sum_log_odds(rows: Rows) -> OutMatrix:
             x, r = log_p - log_q, weight * (y[i] - p[i])
             variance, first, second = variance + v, first + v * x, second + v * x * x
             miss, tilt = miss + r, tilt + r * x
-        store(records, s, LogOddsSums(n, events, loglik, variance, first, second, miss, tilt))
+            px, qx = px + weight * p[i] * x, qx + weight * (1 - p[i]) * x
+        sums = LogOddsSums(n, events, loglik, variance, first, second, miss, tilt, px, qx)
+        store(records, s, sums)
     return records
 
 

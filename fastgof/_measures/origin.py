@@ -12,10 +12,10 @@ import numpy as np
 from fastgof._data.options import check_choice
 from fastgof._engine.stack import Stack, once
 from fastgof._engine.variance import unit_weight
-from fastgof._kernels.elementary import logit
-from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix, kernel
-from fastgof._kernels.stacks import Field, Rows, sample_of, store
+from fastgof._kernels.jit import Floats, Ints
+from fastgof._kernels.polynomial import LogOddsSums, sum_log_odds
 from fastgof._model.fits import as_rows
+from fastgof._model.polynomials import log_odds_sums
 
 SAMPLES = (None, "development", "validation")
 # Limits on the squares of the two sums, each in its standard deviations.
@@ -63,10 +63,12 @@ def line_null(stack: Stack, stated: str | None) -> LineNull:
     if is_level.any() and not _known(stack, stated):
         # The level may have been matched by multiplying the rarer outcome's risks. That carries
         # some of the level's noise into the slope, unless the outcome is rare.
-        sums = _Sums(*stack.add_up(_sum_slopes, is_level.view(np.uint8)))
+        sums = log_odds_sums(stack)
+        risks, safeties = sums.events - sums.miss, sums.n - sums.events + sums.miss
         with np.errstate(all="ignore"):
-            mean = np.where(sums.p <= sums.q, sums.px / sums.p, sums.qx / sums.q)
-            inflation += np.nan_to_num((mean - sums.vx / sums.v) ** 2 * sums.v / sums.spread)
+            mean = np.where(risks <= safeties, sums.by_risk / risks, sums.by_safety / safeties)
+            carried = (mean - sums.first / sums.variance) ** 2 * sums.variance / _spread(sums)
+        inflation += np.where(is_level, np.nan_to_num(carried), 0)
     return LineNull(2 - is_level, inflation)
 
 
@@ -78,16 +80,16 @@ def _level_score(stack: Stack) -> Floats:
 
 
 def _infer(stack: Stack, level: Floats) -> Ints:
-    if not np.count_nonzero(wanted := level < _BOTH):
+    if not np.count_nonzero(level < _BOTH):
         return np.zeros(stack.count, np.int64)
     if stack.outline is not None and not stack.sampling:
         scores, events, trials = stack.outline
         rows = as_rows(events, trials, scores, np.array((0, scores.size)))
-        slope = _slope_score(_sum_slopes(rows, wanted.view(np.uint8)))
+        slope = _slope_score(LogOddsSums(*sum_log_odds(rows)))
         least, most = np.maximum(slope - _OUTLINE_ERROR, 0), slope + _OUTLINE_ERROR
         if (found := _count(level, least)) == _count(level, most):
             return found
-    slope = _slope_score(stack.add_up(_sum_slopes, wanted.view(np.uint8)))
+    slope = _slope_score(log_odds_sums(stack))
     return _count(level, slope / np.sqrt(unit_weight(stack)))
 
 
@@ -97,48 +99,16 @@ def _count(level: Floats, slope: Floats) -> Ints:
     return np.where(both, 2, is_level)
 
 
-class _Sums(NamedTuple):
-    """Of products of q = 1 - p, v = pq, the residual r = y - p and the log-odds x."""
-
-    p: Field
-    px: Field
-    q: Field
-    qx: Field
-    v: Field
-    vx: Field
-    vxx: Field
-    r: Field
-    rx: Field
-
-    @property
-    def spread(self) -> Floats:
-        """The variance of the slope's sum given the level's; NaN if the scores are all one."""
-        spread = self.vxx - self.vx**2 / self.v
-        return np.where(spread > 1e-10 * (self.vxx + self.v), spread, np.nan)
+def _spread(sums: LogOddsSums) -> Floats:
+    """The variance of the slope's sum given the level's; NaN if the scores are all one."""
+    spread = sums.second - sums.first**2 / sums.variance
+    return np.where(spread > 1e-10 * (sums.second + sums.variance), spread, np.nan)
 
 
-def _slope_score(records: Matrix) -> Floats:
-    sums = _Sums(*records)
+def _slope_score(sums: LogOddsSums) -> Floats:
     with np.errstate(all="ignore"):
-        return np.asarray(np.abs(sums.rx - sums.r * sums.vx / sums.v) / np.sqrt(sums.spread))
-
-
-@kernel(reorder=True)
-def _sum_slopes(rows: Rows, wanted: Bytes) -> Matrix:
-    records = np.empty((9, wanted.size))
-    for s in range(wanted.size):
-        y, weights, scores = sample_of(rows, s)
-        p = px = q = qx = v = vx = vxx = r = rx = 0.0
-        for i in range(scores.size if wanted[s] else 0):
-            is_inside = (scores[i] > 0) & (scores[i] < 1)
-            risk = scores[i] if is_inside else 0.5
-            weight, x = (weights[i] if weights.size else 1.0) * is_inside, logit(risk)
-            hits, others, miss = weight * risk, weight * (1 - risk), weight * (y[i] - risk)
-            p, px, q, qx = p + hits, px + hits * x, q + others, qx + others * x
-            v, vx, vxx = v + others * risk, vx + others * risk * x, vxx + others * risk * x * x
-            r, rx = r + miss, rx + miss * x
-        store(records, s, _Sums(p, px, q, qx, v, vx, vxx, r, rx))
-    return records
+        given_level = sums.tilt - sums.miss * sums.first / sums.variance
+        return np.asarray(np.abs(given_level) / np.sqrt(_spread(sums)))
 
 
 def origin_words(stack: Stack, stated: str | None, fitted: int) -> tuple[str, str]:

@@ -34,8 +34,13 @@ class LogOdds(NamedTuple):
 
 
 @once
+def log_odds_sums(stack: Stack) -> LogOddsSums:
+    return LogOddsSums(*stack.add_up(sum_log_odds))
+
+
+@once
 def log_odds(stack: Stack) -> LogOdds:
-    sums = LogOddsSums(*stack.add_up(sum_log_odds))
+    sums = log_odds_sums(stack)
     centre = sums.first / np.maximum(sums.variance, 5e-324)
     spread = np.sqrt(np.fmax(sums.second / sums.variance - centre**2, 0))
     scale = np.maximum(spread, 1e-7 * (1 + np.abs(centre)))
