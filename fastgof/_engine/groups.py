@@ -17,7 +17,7 @@ from fastgof._kernels.histogram import (
     splice,
 )
 from fastgof._kernels.jit import Bytes, Floats, Ints, OutFloats, OutIntMatrix, OutMatrix
-from fastgof._kernels.rules import OutTables, find_cuts, tabulate
+from fastgof._kernels.rules import OutTables, find_cuts
 from fastgof._kernels.sort import sort_samples
 from fastgof._kernels.stacks import Tables
 
@@ -60,19 +60,18 @@ class Groups(NamedTuple):
         return self.lines[:, : self.spans[0, 1]]
 
 
-def group_shards(
+def outline_of_groups(
     shards: Shards,
     size: int,
     room: int,
     grouping: tuple[int, int],
-    out: OutTables,
     check: Callable[[], object],
     threads: int | None,
 ) -> tuple[Floats, Floats, Floats]:
-    """Group the scores "p" by a number of groups and a rule, gathering at most `room` rows.
+    """Blocks that a number of groups and a rule would cut just as they do the scores "p".
 
-    `check` is called if any score is not strictly between 0 and 1. Returns the blocks that were
-    grouped, most of which stand for a narrow bucket.
+    Most stand for a narrow bucket. At most `room` rows are gathered, and `check` is called if any
+    score is not strictly between 0 and 1.
     """
     # More buckets cost more to add up; fewer leave more rows to gather.
     buckets = min(int(0.8 * (grouping[0] * size) ** 0.5), room // 8 if room < size else size)
@@ -88,9 +87,7 @@ def group_shards(
     rounds = 1
     while True:
         blocks = histogram.blocks()
-        cuts, considered = find_cuts(blocks[0], blocks[2], *grouping)
-        if not histogram.open_near(considered):
-            tabulate(blocks, cuts, out, 0)
+        if not histogram.open_near(find_cuts(blocks[0], blocks[2], *grouping)[1]):
             return blocks
         if (rounds := rounds + 1) == _ROUNDS and size <= room:
             histogram.opened[:] = 1

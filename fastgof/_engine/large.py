@@ -7,14 +7,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastgof._data.checked_rows import CheckedRows
-from fastgof._engine.groups import Groups, group_shards
+from fastgof._engine.groups import outline_of_groups
 from fastgof._engine.ordering import Blocks, order, order_with_wins, summarise_in_order
 from fastgof._engine.ranks import Ranking, rank
 from fastgof._engine.shards import Shard, Shards, SlicedShards, columns_of, size_of
 from fastgof._engine.stack import SmallStack, Stack, merged, once
 from fastgof._errors import InputError, Option
 from fastgof._kernels.jit import Floats, Ints, Matrix
-from fastgof._kernels.rules import VARIANCE, OutTables, R, find_cuts
+from fastgof._kernels.lowess import Lines
+from fastgof._kernels.rules import VARIANCE, OutTables, R, find_cuts, group_blocks
 from fastgof._kernels.scan import Totals
 from fastgof._kernels.sort import sort_samples
 from fastgof._kernels.stacks import SortedRows
@@ -35,19 +36,21 @@ def stack_of(sample: CheckedRows) -> Stack:
 
 def deciles(sample: CheckedRows) -> Floats:
     """R's default quantiles, of any scores that are not negative. A large sample needs no sort."""
-    if (size := sample.y.size) <= SMALL_ROWS:
+    if sample.y.size <= SMALL_ROWS:
         scores, _, trials = order(sample)
     else:
-        unused = Groups.room_for(*[np.array([10])] * 3).out
-        scores, _, trials = group_shards(
-            _sliced(sample), size, 2 * size, (10, R), unused, bool, sample.threads
-        )
+        scores, _, trials = _outline(sample, (10, R), bool)
     return find_cuts(scores, trials, 10, R)[1]
 
 
-def _sliced(sample: CheckedRows) -> Shards:
+def _outline(sample: CheckedRows, grouping: tuple[int, int], check: Callable[[], object]) -> Lines:
     rows: Shard = {"y": sample.y, "weights": sample.weights, "p": sample.scores}
-    return SlicedShards(rows, sample.threads, sample.y.size)
+    shards = SlicedShards(rows, sample.threads, size := sample.y.size)
+    return outline_of_groups(shards, size, 2 * size, grouping, check, sample.threads)
+
+
+def _group_outline(outline: Lines, counts: Ints, rule: int, out: OutTables) -> None:
+    group_blocks((*outline, np.array((0, outline[0].size))), counts, rule, out)
 
 
 class _OneSmall(SmallStack):
@@ -113,9 +116,8 @@ class LargeStack(Stack):
             sample.check_range()
             super()._group(counts, rule, out)
             return
-        self.outline = group_shards(
-            _sliced(sample), size, 2 * size, (groups, rule), out, sample.check_range, sample.threads
-        )
+        self.outline = _outline(sample, (groups, rule), sample.check_range)
+        _group_outline(self.outline, counts, rule, out)
 
 
 class ShardedStack(Stack):
@@ -189,9 +191,10 @@ class ShardedStack(Stack):
 
     def _group(self, counts: Ints, rule: int, out: OutTables) -> None:
         grouping = int(counts[0]), rule
-        self.outline = group_shards(
-            self.shards, self.size, self.room, grouping, out, bool, self.threads
+        self.outline = outline_of_groups(
+            self.shards, self.size, self.room, grouping, bool, self.threads
         )
+        _group_outline(self.outline, counts, rule, out)
 
 
 def _add_up(shards: Shards, kernel: Callable[..., Any], arguments: Any) -> Any:
