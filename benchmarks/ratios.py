@@ -1,8 +1,9 @@
 """Run the benchmarks and print tables of ratios, from which docs/performance.md quotes.
 
     pip install -e ".[bench]"
-    python -m benchmarks.ratios                  # everything: about half an hour
+    python -m benchmarks.ratios                  # everything: most of an hour
     python -m benchmarks.ratios -k headline      # arguments go to pytest
+    python -m benchmarks.ratios -k "wide and -1000-"  # one table, at one size
     python -m benchmarks.ratios saved.json       # from pytest-benchmark's saved results
 
 A cell holds fastgof's best time, then the rival's best time divided by it.

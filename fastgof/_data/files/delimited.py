@@ -35,7 +35,7 @@ class DelimitedFile:
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
         self.file = file
         with self._bytes() as data:
-            self.encoding = file.encoding(data.read(ENCODING_SAMPLE))
+            file.text_encoding = file.text_encoding or file.encoding(data.read(ENCODING_SAMPLE))
         with self._text() as text:
             lines = list(islice(text, HEAD_LINES))
             if is_blank(lines):
@@ -159,7 +159,7 @@ class DelimitedFile:
     @contextmanager
     def _text(self) -> Iterator[IO[str]]:
         try:
-            with self._bytes() as data, io.TextIOWrapper(data, self.encoding) as text:
+            with self._bytes() as data, io.TextIOWrapper(data, self.file.text_encoding) as text:
                 yield text
         except UnicodeError as error:
             raise self.file.encoding_error(f"is not all of one encoding ({error}); name") from None

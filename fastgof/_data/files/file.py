@@ -60,6 +60,7 @@ class File:
     options: FileOptions = field(default_factory=FileOptions)
     threads: int = 1
     notes: list[str] = field(default_factory=list)
+    text_encoding: str | None = None  # once found, as a formula has its file opened several times
 
     @property
     def name(self) -> str:
