@@ -36,8 +36,8 @@ def case(request):
     return Case(request.param)
 
 
-def check_f(test, known):
-    found = test.statistic, test.df, test.df_denominator, test.pvalue
+def check_f(test, known, pvalue="pvalue"):
+    found = test.statistic, test.df, test.df_denominator, getattr(test, pvalue)
     close(found, [known[key] for key in ("F", "df1", "df2", "p")])
 
 
@@ -45,7 +45,7 @@ def test_the_fit(case):
     model, known = case.model, case.known["fit"]
     close(model.coef, known["coef"])
     close(model.cov, known["cov"])
-    close(model.table["pvalue"], known["p_design_df"])
+    close(model.table["pvalue_asymptotic"], known["p_design_df"])
     close(model.deviance, known["deviance_mean_weight_1"])
     close(model.n, case.known["design"]["sum_weights"])
     assert (model.design.rows, model.design.df) == (len(case.data), case.known["design"]["df"])
@@ -56,10 +56,10 @@ def test_terms(case, which):
     known, spec = case.known["term_tests"][which], case.known["model"]
     kept = ["1", *(term for term in spec["terms"][1:] if term not in known["terms"])]
     reduced = fg.fit(f"{spec['response']} ~ {' + '.join(kept)}", case.data, **case.names)
-    check_f(fg.wald_test(case.model, reduced), known["wald_adjusted"])
+    check_f(fg.wald_test(case.model, reduced), known["wald_adjusted"], "pvalue_asymptotic")
     test, known = fg.likelihood_ratio_test(case.model, reduced), known["rao_scott"]
     close(test.statistic, known["deviance_change"] / sum(known["eigenvalues"]))
-    close([test.df_denominator, test.pvalue], [known["ddf"], known["p_satterthwaite"]])
+    close([test.df_denominator, test.pvalue_asymptotic], [known["ddf"], known["p_satterthwaite"]])
 
 
 @pytest.mark.parametrize("sample", ["development", "validation"])

@@ -16,6 +16,7 @@ from fastgof._data.sampling import Sampling
 from fastgof._engine import neighbours
 from fastgof._engine.stack import SmallStack
 from fastgof._engine.variance import variance
+from fastgof._measures.design import rao_scott_columns
 from fastgof._measures.measure import Need
 from fastgof._measures.registry import MEASURES
 from fastgof._measures.scored import as_scored
@@ -83,8 +84,6 @@ def test_the_fit_has_the_sandwich(names, link):
     z = (lever * (FRAME.y.to_numpy() - p))[:, None] * X @ np.linalg.inv(X.T * lever * slope @ X)
     assert_allclose(z.sum(axis=0), 0, atol=1e-8)
     assert_allclose(model.cov, textbook_variance(z, FRAME, names), rtol=1e-7)
-    reach = stats.t.ppf(0.975, model.design.df) * model.se
-    assert_allclose(model.confidence_intervals()["high"], model.coef + reach)
     assert np.isnan([model.aic, model.bic]).all()
     assert "AIC" not in str(model)
     assert str(model.design) in str(pickle.loads(pickle.dumps(model)))
@@ -99,6 +98,7 @@ def inferences(frame, names, **options):
     others = [fg.compare_auc(y, [p, frame.old, frame.x**2], **design), fg.wald_test(model)]
     others += [fg.archer_lemeshow_test(y, p, **design), fg.term_tests(model).drop(columns="note")]
     others += [reports[1].calibration.grouped, model.table]
+    others += [model.predict({"x": [0, 2], "old": 0.3}, interval=True)]
     return np.concatenate([numbers(result) for result in tables + others])
 
 
@@ -290,6 +290,39 @@ def test_the_size_holds_where_the_heavy_rows_are_few():
     table = fg.assess_batch(frame, outcome="y", scores="p", by="s", sampling_weights="w")
     assert table.pvalue.count() > 990
     assert (table[["pvalue", "hl_pvalue"]] < 0.05).mean().max() < 0.065
+
+
+def test_the_far_tail_allows_for_one_direction_that_varies_most():
+    spreads, squares = np.r_[6, np.ones(9)], np.array([20.0, 80.0])
+    draws = np.random.default_rng(3).chisquare(1, (400_000, 10)) @ spreads
+    cov, df = np.array([np.diag(spreads)] * 2), np.full(2, 1e6)
+    found = rao_scott_columns(squares, cov, 10, df, 0 * df)
+    assert found["pvalue"][0] == found["pvalue_asymptotic"][0]
+    assert found["pvalue"][1] == pytest.approx((draws > 80).mean(), rel=0.2)
+    assert found["pvalue_asymptotic"][1] < found["pvalue"][1] / 2
+    assert_allclose(np.exp(found["log_pvalue"]), found["pvalue"])
+
+
+def test_a_tenth_with_no_events_has_the_design_effect_of_the_rest():
+    frame = FRAME.assign(y=FRAME.y * (FRAME.p > FRAME.p.quantile(0.11)))
+    once = fg.calibration(frame.y, frame.p, cluster=frame.index).grouped
+    frame = frame.loc[frame.index.repeat(12)]
+    again = fg.calibration(frame.y, frame.p, cluster=frame.index).grouped
+    assert once.observed[0] == 0
+    assert_allclose(again.high, once.high, rtol=0.15)
+
+
+@pytest.mark.parametrize("one_in", [1, 100])
+def test_the_misfit_is_as_uncertain_as_the_level_that_makes_it(one_in):
+    """Risks are half what they should be. Clusters share a level, or non-events are few."""
+    rng, cluster = np.random.default_rng(4), np.arange(400_000) // 1000
+    p = expit(rng.normal(-5, 0.5, cluster.size))
+    y = rng.random(p.size) < 2 * p * (rng.gamma(2, 0.5, 400)[cluster] if one_in == 1 else 1)
+    kept = y | (rng.random(p.size) < 1 / one_in)
+    design = {"sampling_weights": np.where(y, 1, one_in)[kept], "cluster": cluster[kept]}
+    report = fg.assess(y[kept], p[kept], **design)
+    misfit, ratio = report.misfit, report.calibration.oe_ratio
+    assert misfit.high - misfit.low == pytest.approx(ratio.high - ratio.low, rel=0.15)
 
 
 def test_the_logarithm_of_a_tiny_f_tail():

@@ -40,6 +40,7 @@ _FORCED = (  # by how many terms were fitted
     "The level of the risks was fitted to these outcomes, so O/E shows little.",
     "On development data a fit forces O/E and the slope towards 1, so they show little.",
 )
+_AMPLE = 10  # clusters behind a group's own design effect, for it to count as much as the others'
 _ESTIMATES: dict[str, type[Interval]] = {
     "oe_ratio": OeRatio,
     "in_the_large": InTheLarge,
@@ -265,6 +266,10 @@ def _design_tenths(scored: Scored, level: float) -> Curve:
         independent = sizes / weight_effect(drawn, np.where(rates % 1, rates, expected / sizes))
         effective = np.fmin(rates * (1 - rates) / found.se[0] ** 2, independent)
     effective = np.where(rates % 1, effective, independent)
+    # A group whose variance rests on few clusters, or none, borrows the others' design effect.
+    effects, supports = independent / effective, found.supports[0] * (rates % 1 > 0)
+    pooled = (effects @ supports + 1) / (supports.sum() + 1)
+    effective = independent / (effects + (pooled - effects).clip(0) / (1 + supports / _AMPLE))
     effective *= (normal_quantile(level) / t_reach(1.0, drawn.df, level)) ** 2
     low, high = rate_limits(rates * effective, effective, level)
     return Curve(predicted=expected / sizes, observed=rates, low=low, high=high)

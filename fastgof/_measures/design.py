@@ -15,9 +15,10 @@ from fastgof._kernels.jit import Cube, Floats, Matrix
 from fastgof._kernels.stacks import Rows
 from fastgof._kernels.variance import Influence
 from fastgof._measures.measure import Columns, Effect, Figures, Measure, Need, Reason, tested
-from fastgof._measures.tails import f_tail
+from fastgof._measures.tails import chi2_tail, f_tail
 
 LEAST_OF_USUAL = 0.5  # of the variance that independent subjects would give
+_FAR_TAIL = 0.02
 _LOPSIDED, _PLENTY = 3, 10_000  # a ratio of the outcomes' weights; and subjects of the heavier
 
 FEW_CLUSTERS = Reason(
@@ -72,7 +73,16 @@ def rao_scott_columns(squares: Floats, cov: Cube, rank: Any, df: Floats, least: 
     rough = trace**2 / np.square(cov).sum(axis=(1, 2))
     terms = np.minimum(rank, np.where(rough < df, ((df + 1) * rough - 2) / (df - rough), np.inf))
     trace = np.maximum(trace, least)
-    return f_columns(squares / trace, terms, terms * df) | {"trace": trace}
+    columns = f_columns(squares / trace, terms, terms * df)
+    # Far out, F's tail is too light if one direction varies most. That one's own tail is a floor.
+    if (far := (columns["pvalue"] < _FAR_TAIL) & (trace > 0)).any():
+        largest = np.linalg.eigvalsh(cov[far])[:, -1] * (1 - 1 / df[far])
+        floor = np.full(far.size, -np.inf)
+        floor[far] = chi2_tail(1 + (squares - trace)[far] / largest.clip(1e-300), 1)[1]
+        floor = floor.clip(max=np.log(_FAR_TAIL))
+        columns["pvalue"] = np.maximum(columns["pvalue"], np.exp(floor))
+        columns["log_pvalue"] = np.maximum(columns["log_pvalue"], floor)
+    return columns | {"trace": trace}
 
 
 def weight_effect(drawn: Drawn, risk: Any) -> Any:

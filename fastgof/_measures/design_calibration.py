@@ -38,7 +38,8 @@ _SPARSE = Reason(
 def error_of(stack: Stack, name: str) -> Error:
     """The standard error of one of `CALIBRATION`."""
     found, drawn, at = calibration_variance(stack), drawn_in(stack), CALIBRATION.index(name)
-    return Error(found.se[:, at], working_df(drawn, found.supports[:, at]), drawn)
+    supports = found.supports[:, at] - (name in ("intercept", "slope"))  # each costs the other one
+    return Error(found.se[:, at], working_df(drawn, supports), drawn)
 
 
 @once

@@ -40,6 +40,7 @@ class DesignHl(NamedTuple):
     formed: Ints
     fitted: Ints
     information: Floats  # the groups' E(1 - E/N), over the statistic's design effect
+    cubes: Floats  # as `Spread` has them
     variance: Floats
     sd: Matrix  # of each group's events
     drawn: Drawn
@@ -100,7 +101,8 @@ def design_hl(stack: Stack, count: int, rule: int, sample: str | None) -> Design
         ..., None
     ]
     cov, formed = terms @ cov @ terms.swapaxes(1, 2), np.count_nonzero(sizes, axis=1)
-    squares = np.square((observed - expected) * scales).sum(axis=1)
+    misses = (observed - expected) * scales
+    squares = np.square(misses).sum(axis=1)
     usual = np.nansum(weight_effect(drawn, (expected / sizes).T), axis=0)
     implied = implied_variance(
         stack, lambda rows: (slots_of(rows, tables), np.ones((rows[0].size, 1))), count
@@ -108,9 +110,20 @@ def design_hl(stack: Stack, count: int, rule: int, sample: str | None) -> Design
     implied = np.einsum("sgj,sj,sg->s", members, implied, scales**2)
     least = np.maximum(LEAST_OF_USUAL * usual, implied) * (formed - fitted) / formed
     test = rao_scott_columns(squares, cov, formed - (fitted > 0), drawn.df, least)
-    information = spreads.sum(axis=1) * test["df"] / test.pop("trace")
+    effect = test.pop("trace") / test["df"]
+    # The misfit may lie along a direction that varies more than most, as clusters' levels do.
+    along = misses * np.sqrt(_noise_in_expected(drawn, sizes, observed, expected))
+    cubes = (np.einsum("sg,sgh,sh->s", along, cov, along) / effect - squares) / effect
+    information = spreads.sum(axis=1) / effect
     sd = np.sqrt(cov.diagonal(axis1=1, axis2=2).clip(0) * spreads)
-    return DesignHl(FTest(**test), formed, fitted, information, groups.variance, sd, drawn)
+    return DesignHl(FTest(**test), formed, fitted, information, cubes, groups.variance, sd, drawn)
+
+
+def _noise_in_expected(drawn: Drawn, sizes: Matrix, observed: Matrix, expected: Matrix) -> Matrix:
+    """By what factor a group's O/E varies more than its O - E implies, since E was sampled too."""
+    (hit, other), risk, rate = drawn.typical_weights, (expected / sizes).T, (observed / sizes).T
+    both = hit * (1 - rate) ** 2 / (1 - risk) + other * rate**2 / risk
+    return np.asarray(np.nan_to_num(both / weight_effect(drawn, risk), nan=1.0, posinf=1.0).T)
 
 
 def _beyond_fit(stack: Stack, groups: Groups, members: Cube, fitted: Ints) -> Cube:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgof._data.columns import Mask
 from fastgof._engine.stack import Stack, once
-from fastgof._engine.variance import drawn_in
 from fastgof._kernels.jit import Cube, Floats, Ints, Matrix
 from fastgof._kernels.score_test import ScoreTest, score_tests
-from fastgof._measures.design import f_columns, wald_columns
+from fastgof._measures.design import FTest, f_columns, rao_scott_columns, wald_columns
 from fastgof._measures.measure import (
+    Columns,
     Effect,
     Figures,
     Measure,
@@ -24,11 +25,12 @@ from fastgof._measures.tails import chi2_columns
 from fastgof._model.adapters import as_model, maximum_likelihood
 from fastgof._model.fits import Fits
 from fastgof._model.fitted import LogisticFit
+from fastgof._model.jackknife import Jackknife, jackknife
 from fastgof._model.nested import check_same_data
-from fastgof._model.sandwich import inverse_information, sandwich_roots
+from fastgof._model.sandwich import inverse_information
 from fastgof._model.solve import Solutions
 from fastgof._model.spanning import embedding
-from fastgof._results import HypothesisTest
+from fastgof._results import HypothesisTest, pvalue_text
 
 _NO_MORE_TERMS = Reason(
     "nothing to test",
@@ -40,12 +42,18 @@ _SINGULAR = Reason(
     "the model's covariance is singular: it has too few clusters for these terms",
     effect=Effect.RESULT,
 )
+_ONE_CLUSTER = Reason(
+    "rests on one cluster",
+    "some of these terms rest on a single cluster, so their variance between clusters is unknown",
+    ("merge rare levels",),
+)
 
 
 def likelihood_ratio_test(model: Any, reduced: Any = None) -> HypothesisTest:
     """Test the terms that `reduced` lacks, by twice the log-likelihood that they add.
 
     Under a sampling design that is no likelihood, and it gets Rao and Scott's correction.
+    `pvalue` then uses the jackknife's covariance and df, and the other figures the sandwich.
 
     Parameters
     ----------
@@ -89,7 +97,8 @@ def score_test(model: Any, reduced: Any = None) -> HypothesisTest:
 def wald_test(model: Any, reduced: Any = None) -> HypothesisTest:
     """Test the terms that `reduced` lacks, by their estimates against their standard errors.
 
-    Under a sampling design it is the adjusted F that Stata gives.
+    Under a sampling design it is the adjusted F that Stata gives, whose p-value is
+    `pvalue_asymptotic`. `pvalue` uses the jackknife's covariance and df.
 
     Parameters
     ----------
@@ -146,6 +155,9 @@ def _result(
     name = kind.label[0].upper() + kind.label[1:]
     name = "Rao-Scott test" if full.design and kind is LikelihoodRatio else name
     fields = found._replace(design=full.design).test_fields()
+    if full.design and not found.reason:
+        textbook = pvalue_text(fields["pvalue_asymptotic"])
+        fields["note"] = f"p is corrected by the jackknife; this F alone gives {textbook}."
     return HypothesisTest(name=name, _of_fit=False, **fields)
 
 
@@ -192,25 +204,47 @@ class _Nested(Measure):
         return Figures(columns, {_NO_MORE_TERMS: df < 1, _SINGULAR: np.isnan(statistic)})
 
 
-class LikelihoodRatio(_Nested):
+# The textbook's test, the corrected one, and where `_SINGULAR` and `_ONE_CLUSTER` apply.
+_Tests = tuple[Columns, Columns, Mask, Mask]
+
+
+class _DesignBased(_Nested):
+    @abstractmethod
+    def design_tests(self, stack: Stack, reduced: _Reduced, found: Jackknife) -> _Tests: ...
+
+    def design_sums(self, stack: Stack) -> tuple[Any, ...]:
+        assert stack.sampling is not None
+        reduced, every = self.inside or _null_model(stack.fits), np.ones(stack.count, bool)
+        if stack.fits.rank == len(reduced.restated[:-1]):
+            return FTest(*[every * np.nan] * len(FTest._fields)), every, ~every, ~every
+        found = jackknife(stack.fits, stack.sampling)
+        textbook, corrected, *faults = self.design_tests(stack, reduced, found)
+        textbook |= {key: corrected[key] for key in ("pvalue", "log_pvalue")}
+        return FTest(**textbook), ~every, *faults
+
+    def design_finish(self, sums: tuple[Any, ...]) -> Figures:
+        reasons = zip((_NO_MORE_TERMS, _SINGULAR, _ONE_CLUSTER), sums[1:], strict=True)
+        return Figures(sums[0]._asdict(), dict(reasons))
+
+
+class LikelihoodRatio(_DesignBased):
     label = "likelihood-ratio test"
 
     def statistic(self, fits: Fits, reduced: _Reduced) -> Floats:
         return 2 * (fits.loglik - reduced.solutions.loglik)
 
-    def design_sums(self, stack: Stack) -> tuple[Any, ...]:
-        (gain, terms), fits = self.sums(stack), stack.fits
-        lacking = (self.inside or _null_model(fits)).lacking
-        root = _design_roots(stack) @ lacking.T
-        usual = lacking @ inverse_information(fits) @ lacking.T
-        effects = np.linalg.solve(usual, root.swapaxes(1, 2) @ root)  # whose eigenvalues they are
-        total, squares = np.einsum("sii->s", effects), np.einsum("sij,sji->s", effects, effects)
-        return gain / total, terms, total**2 / squares, _design_df(stack) + 1 - fits.rank
-
-    def design_finish(self, sums: tuple[Any, ...]) -> Figures:
-        statistic, terms, df, denominator = sums
-        columns = f_columns(np.maximum(statistic, 0), df, denominator)
-        return Figures(columns, {_NO_MORE_TERMS: terms < 1, _SINGULAR: denominator < 1})
+    def design_tests(self, stack: Stack, reduced: _Reduced, found: Jackknife) -> _Tests:
+        gain, lacking = np.maximum(self.statistic(stack.fits, reduced), 0), reduced.lacking
+        usual = np.linalg.cholesky(lacking @ inverse_information(stack.fits) @ lacking.T)
+        to_effects = np.linalg.solve(usual, lacking[None]).swapaxes(1, 2)
+        # Matrices whose eigenvalues are the design effects.
+        roots = found.textbook @ to_effects, found.roots @ to_effects
+        rough, effects = (root.swapaxes(1, 2) @ root for root in roots)
+        total, squares = np.einsum("sii->s", rough), np.square(rough).sum(axis=(1, 2))
+        denominator, df = found.design_df + 1 - stack.fits.rank, found.joint_df(lacking)
+        textbook = f_columns(gain / total, total**2 / squares, denominator)
+        corrected = rao_scott_columns(gain, effects, len(lacking), df, 0 * df)
+        return textbook, corrected, denominator < 1, np.isnan(df)
 
 
 class Score(_Nested):
@@ -224,22 +258,21 @@ class Score(_Nested):
         return statistic
 
 
-class Wald(_Nested):
+class Wald(_DesignBased):
     label = "Wald test"
 
     def statistic(self, fits: Fits, reduced: _Reduced) -> Floats:
         return _distance(fits, reduced, fits.covariance_roots(), fits.given_root is not None)
 
-    def design_sums(self, stack: Stack) -> tuple[Any, ...]:
-        reduced, distance = self.inside or _null_model(stack.fits), np.zeros(stack.count)
-        if terms := len(reduced.lacking):
-            distance = _distance(stack.fits, reduced, _design_roots(stack), True)
-        return distance, np.full(stack.count, terms), _design_df(stack)
-
-    def design_finish(self, sums: tuple[Any, ...]) -> Figures:
-        distance, terms, df = sums
-        reasons = {_NO_MORE_TERMS: terms < 1, _SINGULAR: np.isnan(distance) | (df < terms)}
-        return Figures(wald_columns(distance, terms, df), reasons)
+    def design_tests(self, stack: Stack, reduced: _Reduced, found: Jackknife) -> _Tests:
+        terms, df = len(reduced.lacking), found.joint_df(reduced.lacking)
+        rough, distance = (
+            _distance(stack.fits, reduced, roots, True) for roots in (found.textbook, found.roots)
+        )
+        textbook = wald_columns(rough, terms, found.design_df)
+        corrected = wald_columns(distance, terms, np.maximum(df, terms))
+        is_singular = np.isnan(rough + distance) | (found.design_df < terms)
+        return textbook, corrected, is_singular, np.isnan(df)
 
 
 def _distance(fits: Fits, reduced: _Reduced, roots: Cube, may_be_singular: bool) -> Floats:
@@ -250,15 +283,3 @@ def _distance(fits: Fits, reduced: _Reduced, roots: Cube, may_be_singular: bool)
     distance = np.square((estimate @ axes.swapaxes(1, 2))[:, 0] / spreads).sum(axis=1)
     singular = (spreads.shape[1] < len(lacking)) | (spreads[:, -1] < 1e-7 * spreads[:, 0])
     return np.where(singular & may_be_singular, np.nan, distance)
-
-
-@once
-def _design_roots(stack: Stack) -> Cube:
-    assert stack.sampling is not None
-    given = stack.fits.given_root
-    return sandwich_roots(stack.fits, stack.sampling) if given is None else given[None]
-
-
-def _design_df(stack: Stack) -> Floats:
-    assert stack.sampling is not None
-    return drawn_in(stack).df if stack.count > 1 else np.array([stack.sampling.strata.df])

@@ -32,6 +32,7 @@ def term_tests(model: Any, *, method: str | None = None) -> Any:
     method : {"lr", "wald"}, optional
         By default the likelihood ratio, or Wald's test if the model has a robust covariance.
         Under a sampling design the ratio is Rao and Scott's, and either test is an F.
+        Its p-value is `pvalue_asymptotic`, and `pvalue` is corrected by the jackknife.
 
     Returns
     -------
@@ -58,7 +59,7 @@ def term_tests(model: Any, *, method: str | None = None) -> Any:
     for term in terms:
         above = [other for other in terms if set(term.factors) < set(other.factors)]
         rows.append(test(fitted, submodels.without(above), submodels.without([*above, term])))
-    shown = [*Wald.shown, *["df_denominator"] * bool(fitted._sampling)]
+    shown = [*Wald.shown, *["df_denominator", "pvalue_asymptotic"] * bool(fitted._sampling)]
     columns = {key: [row.columns[key].item() for row in rows] for key in shown}
     notes = ["".join(reason.brief for reason in row.reasons) for row in rows]
     table = data_frame(columns, [term.name for term in terms]).astype(float)
@@ -69,7 +70,7 @@ def _likelihood_ratio(model: LogisticFit, larger: Matrix, smaller: Matrix) -> Fi
     inner = _refitted(model, smaller)
     if len(larger) < model.rank:
         model, smaller = _refitted(model, larger), smaller @ larger.T
-    inside = _Reduced(inner._fits.solutions, _unshifted(smaller))
+    inside = _Reduced(Solutions.of(inner._solution), _unshifted(smaller))
     return LikelihoodRatio(inside=inside).on(model_stack(model))
 
 

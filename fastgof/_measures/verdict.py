@@ -183,13 +183,13 @@ def _by_groups(test: Hl, name: int, stack: Stack) -> tuple[_Table, np.ndarray]:
 
 def _by_design(test: Hl, name: int, stack: Stack) -> _Table:
     sums = test.design_sums(stack)
-    return _as_chi_square(name, test.design_finish(sums), sums.information)
+    return _as_chi_square(name, test.design_finish(sums), sums.information, sums.cubes)
 
 
-def _as_chi_square(name: int, figures: Figures, information: Floats) -> _Table:
+def _as_chi_square(name: int, figures: Figures, information: Floats, cubes: Any = 0) -> _Table:
     """A design-based F, on the scale that the misfit is read from."""
     part = Part.of(name, figures)
-    spread = Spread(information, np.zeros(information.size))
+    spread = Spread(information, cubes + np.zeros(information.size))
     return _Table(part._replace(statistic=part.statistic * part.df), spread)
 
 

@@ -1,7 +1,7 @@
 """The numbers of a fitted model, each worked out when it is first asked for."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -27,6 +27,7 @@ from fastgof._model.conditioning import own_columns
 from fastgof._model.encoder import Encoder
 from fastgof._model.firth import FIRTH
 from fastgof._model.fits import WholeFit, own_rate_loglik
+from fastgof._model.jackknife import Errors, Jackknife, jackknife
 from fastgof._model.links import LINK_NAMES
 from fastgof._model.patterns import Patterns
 from fastgof._model.problem import Problem
@@ -90,11 +91,6 @@ class Estimates(Result):
         return design_of(stack_of(self._checked_rows(None))) if self._sampling else None
 
     @property
-    def _df(self) -> float:
-        """Of the t distribution that a coefficient over its standard error has."""
-        return self._sampling.strata.df if self._sampling else math.inf
-
-    @property
     def rank(self) -> int:
         return int(self._fits.rank)
 
@@ -133,6 +129,23 @@ class Estimates(Result):
         return np.asarray(
             np.hypot.reduce(self._covariance_root @ self._to_terms, initial=0.0) + 0 * self.coef
         )
+
+    @property
+    def _jackknife(self) -> Jackknife | None:
+        """What tests and intervals rest on under a design."""
+        is_estimated = self.rank and not self.penalty
+        return jackknife(self._fits, self._sampling) if self._sampling and is_estimated else None
+
+    @cached_property
+    def _coef_errors(self) -> Errors:
+        """Those of `coef`."""
+        return self._errors_of(self.se, lambda: self._to_terms)
+
+    def _errors_of(self, se: Floats, terms: Callable[[], Matrix]) -> Errors:
+        """Of values that have this textbook error, and vary as `beta @ terms()` does."""
+        if not self._jackknife:
+            return Errors(se, np.full(se.size, np.inf))
+        return Errors(*(lines[0] for lines in self._jackknife.errors(terms().T)))
 
     @property
     def aliased(self) -> tuple[str, ...]:

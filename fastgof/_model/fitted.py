@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, stdtr, stdtrit
+from scipy.special import chdtrc, ndtr, stdtr
 
 from fastgof._data.options import check_choice, normal_quantile
 from fastgof._errors import InputError, Option, listed
 from fastgof._kernels.jit import Floats, Matrix
 from fastgof._model.estimates import Estimates, probabilities
 from fastgof._model.firth import FIRTH
+from fastgof._model.jackknife import Errors
 from fastgof._model.layout import odds_ratio_rows
 from fastgof._model.links import LINKS, require_logit
 from fastgof._model.prediction import contrast_rows, new_predictors
@@ -57,10 +58,11 @@ class LogisticFit(Estimates):
     deviance, null_deviance : float
         For the rows as given, as R prints them.
     design : SamplingDesign or None
-        With one, `cov` is design-based, `n` and `events` total the weights, `aic` and `bic` are
-        NaN, and likelihoods and deviances are for weights that average 1.
+        With one, `se` and `cov` are the sandwich's, `n` and `events` total the weights, `aic` and
+        `bic` are NaN, and likelihoods and deviances are for weights that average 1.
     table : DataFrame
-        The coefficient table.
+        The coefficient table. Under a design, `t`, `pvalue` and all intervals come from the
+        jackknife's `se_corrected` and `df`; `pvalue_asymptotic` is from `se` and the design's df.
 
     Examples
     --------
@@ -73,15 +75,15 @@ class LogisticFit(Estimates):
     def table(self) -> Any:
         return data_frame(self._coefficients(), index=list(self.terms)).rename_axis("term")
 
+    @np.errstate(divide="ignore", invalid="ignore")  # a census has no error
     def _coefficients(self) -> dict[str, Floats]:
-        z = self.coef / self.se
-        name, tail = ("t", stdtr(self._df, -abs(z))) if self._sampling else ("z", ndtr(-abs(z)))
-        return {"coef": self.coef, "se": self.se, name: z, "pvalue": 2 * tail}
-
-    def _reach(self, confidence_level: float) -> float:
-        """How many standard errors an interval reaches each way."""
-        z = normal_quantile(confidence_level)
-        return float(-stdtrit(self._df, ndtr(-z))) if self._sampling else z
+        columns, z = {"coef": self.coef, "se": self.se}, self.coef / self.se
+        if not self._sampling:
+            return columns | {"z": z, "pvalue": 2 * ndtr(-abs(z))}
+        se, df = self._coef_errors
+        t, textbook = self.coef / se, 2 * stdtr(self._sampling.strata.df, -abs(z))
+        corrected = {"se_corrected": se, "t": t, "df": df, "pvalue": 2 * stdtr(df, -abs(t))}
+        return columns | corrected | {"pvalue_asymptotic": textbook}
 
     def predict(
         self,
@@ -116,9 +118,14 @@ class LogisticFit(Estimates):
         (eta, errors), rows = self._predictors(data, offset), self._outline
         if not interval:
             return probabilities(eta, rows.threads, rows.link)
-        se, z = errors(), self._reach(confidence_level)
-        lines = np.stack([eta, eta - z * se, eta + z * se, eta, se])
+        se, z = errors(), normal_quantile(confidence_level)
+        reach = z * se
+        if self._jackknife:
+            new = self._problem if data is None else new_predictors(self, data, offset)[1]()
+            reach = self._jackknife.of_predictions(lambda roots: new.variances(roots[0])).reach(z)
+        lines = np.stack([eta, eta - reach, eta + reach, eta, se])
         lines[:3] = probabilities(lines[:3].ravel(), rows.threads, rows.link).reshape(3, -1)
+        lines[1:3, np.isnan(reach)] = np.nan  # which the kernel's exponential does not pass on
         scale = "linear_predictor" if rows.link else "log_odds"
         return float_frame(("probability", "low", "high", scale, "se"), lines)
 
@@ -132,7 +139,7 @@ class LogisticFit(Estimates):
         [0.74, 0.15, 1.44]
         """
         low, high = self._limits(
-            self.coef, self.se, lambda: self._to_terms, method, confidence_level
+            self.coef, self._coef_errors, lambda: self._to_terms, method, confidence_level
         )
         columns = {"coef": self.coef, "low": low, "high": high}
         return data_frame(columns, list(self.terms)).rename_axis("term")
@@ -160,7 +167,8 @@ class LogisticFit(Estimates):
         estimated = np.isinf(lines[0])
         at = [places[name] for name, value in rows.items() if value == math.inf]
         coef, terms = self.coef[at], functools.cache(lambda: self._to_terms[:, at])
-        limits = self._limits(coef, self.se[at], terms, method, confidence_level)
+        errors = Errors(*(line[at] for line in self._coef_errors))
+        limits = self._limits(coef, errors, terms, method, confidence_level)
         pvalues = self._coefficients()["pvalue"][at]
         for j in np.flatnonzero(pvalues >= 0) if method == "profile" else ():
             best, term = self._maximum or self._solution, terms()[:, j]
@@ -206,7 +214,7 @@ class LogisticFit(Estimates):
         """
         self._require_odds_ratios()
         eta, se, terms = self._contrasts(first, second, at or {})
-        limits = self._limits(eta, se, terms, method, confidence_level)
+        limits = self._limits(eta, self._errors_of(se, terms), terms, method, confidence_level)
         with np.errstate(over="ignore"):
             ratio, low, high = np.exp([eta, *limits])
         if any(np.ndim(value) for side in (first, second, at or {}) for value in side.values()):
@@ -243,17 +251,17 @@ class LogisticFit(Estimates):
         return rows.log_odds(self._solution.beta), se, lambda: rows.working_columns(slice(None))
 
     def _limits(
-        self, values: Floats, se: Floats, terms: Callable[[], Matrix], method: str, level: float
+        self, values: Floats, errors: Errors, terms: Callable[[], Matrix], method: str, level: float
     ) -> Matrix:
         """Low and high limits of `values`, which vary as `beta @ terms()` does."""
         check_choice("method", method, ("wald", "profile"))
-        sides = self._reach(level) * np.array([-1, 1])
-        reaches = np.outer(sides, se)
-        for j in np.flatnonzero(se > 0) if method == "profile" else ():
+        z = normal_quantile(level)
+        reaches = np.outer([-1, 1], errors.reach(z) if self._sampling else z * errors.se)
+        for j in np.flatnonzero(errors.se > 0) if method == "profile" else ():
             self._require_independent("a profile interval")
             best, term = self._maximum or self._solution, terms()[:, j]
             search = self._problem, best, term, self.penalty == FIRTH
-            reaches[:, j] = [profile_reach(*search, z) for z in sides]
+            reaches[:, j] = [profile_reach(*search, side) for side in (-z, z)]
             reaches[:, j] += (best.beta - self._solution.beta) @ term
         return np.asarray(values + reaches)
 
@@ -269,6 +277,7 @@ class LogisticFit(Estimates):
     def table_cells(self) -> dict[str, list[str]]:
         """The coefficient table as columns of text."""
         specs = {"coef": ".6g", "se": ".4g", "z": ".2f", "t": ".2f", "pvalue": ".4g"}
+        specs |= {"se_corrected": ".4g", "df": ",.1f"}
 
         def text(name: str, value: float) -> str:
             if name == "pvalue" and value == 0:
@@ -278,6 +287,7 @@ class LogisticFit(Estimates):
         return {"term": list(self.terms)} | {
             name: [text(name, value) for value in values]
             for name, values in self._coefficients().items()
+            if name in specs
         }
 
     def summary_lines(self) -> list[str]:
@@ -293,6 +303,10 @@ class LogisticFit(Estimates):
                 str(self.design),
                 *[f"Not at the maximum: {self.penalty}"] * bool(self.penalty),
             ]
+        if self._jackknife:
+            lines.append("Tests and intervals use se_corrected, the jackknife's, and t on its df")
+            if np.isnan(self._coef_errors.se).sum() > len(self.aliased):
+                lines.append("Terms that rest on a single cluster have no test")
         if self.covariance:
             lines.append(f"Covariance: {self.covariance}")
         if self.aliased:

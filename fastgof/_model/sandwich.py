@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastgof._data.checked_rows import CheckedRows
+from fastgof._data.columns import NO_FLOATS
 from fastgof._data.sampling import NO_UNITS, Sampling
 from fastgof._engine.large import stack_of
 from fastgof._engine.stack import SmallStack, Stack
@@ -16,14 +17,29 @@ from fastgof._model.fits import Fits
 
 def sandwich_roots(fits: Fits, sampling: Sampling) -> Cube:
     """For each sample, a lower triangle R such that R'R is the covariance."""
+    if not fits.rank:
+        return np.empty((fits.count, 0, 0))
+    return roots_of(score_variance(fits, sampling), inverse_information(fits))
+
+
+def score_variance(fits: Fits, sampling: Sampling, scales: Floats = NO_FLOATS) -> Cube:
+    """That of the total score, with each row's times any `scales`."""
     design, offset, beta = fits.problem.design, fits.problem.offset, fits.beta
+    scales = scales if fits.problem.y.size else np.tile(scales, 2)
 
     def influence(piece: Piece) -> Influence:
-        return NO_UNITS, _scores(design, offset, beta, piece.rows, piece.at.start)
+        values = _scores(design, offset, beta, piece.rows, piece.at.start)
+        if scales.size:
+            values *= scales[piece.at, None]
+        return NO_UNITS, values
 
-    values, vectors = np.linalg.eigh(variance(_stack(fits, sampling), influence, fits.rank).cov)
-    root = np.sqrt(values.clip(0))[..., None] * vectors.swapaxes(1, 2)
-    return lower_root(root @ inverse_information(fits))
+    return variance(_stack(fits, sampling), influence, fits.rank).cov
+
+
+def roots_of(middle: Cube, outer: Cube) -> Cube:
+    """The `lower_root` of outer' middle outer, where `middle` may be singular."""
+    values, vectors = np.linalg.eigh(middle)
+    return lower_root(np.sqrt(values.clip(0))[..., None] * vectors.swapaxes(1, 2) @ outer)
 
 
 def inverse_information(fits: Fits) -> Cube:

@@ -36,7 +36,8 @@ _INDEPENDENT = (
 )
 _DESIGN_BASED = [
     "Every p-value and interval is design-based: its variance comes from totals of influence "
-    "values by cluster within strata, with t or F distributions. Counts are totals of the weights.",
+    "values by cluster within strata, with t or F distributions. A model's coefficients use the "
+    "jackknife. Counts are totals of the weights.",
     "The verdict rests on one p-value: the Hosmer-Lemeshow statistic of weighted groups, joined "
     "where sparse, with a Rao-Scott correction of fastgof's own construction; on validation data, "
     f"combined by Simes' rule with a like test of the calibration line. {_READING}",
