@@ -156,3 +156,23 @@ def test_new_rows_are_predicted_and_checked_in_every_part(wrap, last, monkeypatc
     X[290, 2] = np.inf
     with pytest.raises(ValueError, match="is inf in row 290"):
         model.predict(wrap(X), offset=offset)
+
+
+@pytest.mark.parametrize("seed", [42, 57, 74, 77, 117])
+def test_firths_profile_limits_follow_the_highest_of_several_peaks(seed):
+    rng = np.random.default_rng(seed)
+    rows, columns = rng.choice([12, 20, 40, 100, 400]), rng.integers(1, 5)
+    X = rng.normal(size=(rows, columns))
+    X[:, 0] = X[:, 0] > 0.5
+    y = rng.logistic(size=rows) < X.sum(axis=1) * 1.5 - 1
+    model, design = fg.fit(y, X, firth=True), np.c_[np.ones(rows), X]
+    top = oracles.firth_objective(model.coef, y, design)
+    limits = model.confidence_intervals(method="profile")[["low", "high"]].to_numpy()
+    for term, limit in zip(np.arange(limits.size) // 2, limits.ravel(), strict=True):
+
+        def loss(rest, term=term, limit=limit):
+            return -oracles.firth_objective(np.insert(rest, term, limit), y, design)
+
+        with np.errstate(all="ignore"):
+            least = np.nanmin([minimize(loss, at).fun for at in rng.normal(0, 4, (4, columns))])
+        assert 2 * (top + least) > 3.8414

@@ -25,7 +25,7 @@ def penalised_loglik(solution: Solution) -> float:
 
 
 def solve_firth(problem: Problem, start: Floats) -> Solution:
-    found = _only(_search(partial(_sums, problem, None), start[None], _TOLERANCE))
+    found = converged(_search(partial(_sums, problem, None), start[None], _TOLERANCE).at(0))
     return evaluate(problem, found.beta)
 
 
@@ -33,8 +33,8 @@ def solve_firth_stack(problem: Problem, bounds: Ints, start: Matrix) -> Solution
     return _search(partial(_sums, problem, bounds), start, 1e-7)
 
 
-def highest_along(problem: Problem, start: Floats, free: Matrix) -> float:
-    """The highest penalised likelihood that can be reached by moving along the lines of `free`."""
+def highest_along(problem: Problem, start: Floats, free: Matrix) -> Solution:
+    """The move along the lines of `free` that reaches the highest penalised likelihood."""
     restating = np.zeros((len(free) + 1, problem.rank + 1))
     restating[:-1, :-1], restating[-1, -1] = free, 1
     halves = 1 - np.eye(problem.rank + 1) / 2
@@ -47,7 +47,7 @@ def highest_along(problem: Problem, start: Floats, free: Matrix) -> float:
         return sums
 
     # Its error is about the square of the coefficients'.
-    return _only(_search(sums_at, np.zeros((1, len(free))), 1e-7)).loglik
+    return _search(sums_at, np.zeros((1, len(free))), 1e-5).at(0)
 
 
 def _sums(problem: Problem, bounds: Ints | None, beta: Matrix, done: Bytes) -> OutCube:
@@ -65,7 +65,7 @@ def _sums(problem: Problem, bounds: Ints | None, beta: Matrix, done: Bytes) -> O
     return sums
 
 
-def _only(found: Solutions) -> Solution:
-    if found.status[0] != CONVERGED:
+def converged(found: Solution) -> Solution:
+    if found.status != CONVERGED:
         raise ValueError("Firth's fit did not converge; look for wild values in the covariates")
-    return found.at(0)
+    return found

@@ -8,9 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from fastgof._kernels.jit import Floats
-from fastgof._model.firth import highest_along, penalised_loglik
+from fastgof._model.firth import converged, highest_along, penalised_loglik
 from fastgof._model.problem import Problem
 from fastgof._model.solve import Solution, solve
+
+_SLIGHT_BEND, _FAR = 0.5, 3  # in standard errors
+_FEW_PER_TERM, _FEW_CELLS = 3, 400
 
 
 def profile_reach(problem: Problem, best: Solution, term: Floats, firth: bool, z: float) -> float:
@@ -43,13 +46,33 @@ def profile_deviance(
     free = np.linalg.svd(term[None])[2][1:]  # the directions that leave the term alone
     basis = np.ascontiguousarray(free @ problem.basis)
 
-    def deviance(move: float) -> float:
-        start = best.beta + move / se * ridge
+    top = penalised_loglik(best) if firth else best.loglik
+    n, events = problem.totals
+    is_sparse = min(events, n - events) < _FEW_PER_TERM * problem.rank
+    # Firth's penalty can then make several peaks, and a small sample can afford to look for them.
+    looks_around = firth and is_sparse and problem.rows * problem.rank <= _FEW_CELLS
+    bend = np.zeros(len(ridge))  # of the ridge, for a squared standard error, as last seen
+
+    def peak_near(start: Floats) -> Solution:
         if firth:
-            drop = penalised_loglik(best) - highest_along(problem, start, free)
+            found = highest_along(problem, start, free)
         else:
             held = replace(problem, basis=basis, offset=problem.linear_predictor(start))
-            drop = best.loglik - solve(held, np.zeros(len(free))).loglik
-        return max(0.0, 2 * drop)
+            found = solve(held, np.zeros(len(free)))
+        return found._replace(beta=start + found.beta @ free)
+
+    def deviance(move: float) -> float:
+        steps = move / se
+        straight, curve = best.beta + steps * ridge, steps**2 * bend
+        starts = [straight + curve]
+        if np.linalg.norm(curve @ best.information_root()) > _SLIGHT_BEND:
+            starts.append(straight)
+        if looks_around:
+            across = np.linalg.qr(best.information_root().T @ free.T).R
+            sides = _FAR * np.linalg.solve(across.T, free)
+            starts += [*(starts[0] + sides), *(starts[0] - sides)]
+        peak = max(map(peak_near, starts), key=lambda found: found.loglik)
+        bend[:] = (peak.beta - straight) / (steps**2 or 1)
+        return max(0.0, 2 * (top - (converged(peak) if firth else peak).loglik))
 
     return deviance
