@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints, overload
 
 import numpy as np
-from llvmlite.binding import add_symbol, get_host_cpu_features
+from llvmlite.binding import add_symbol, get_host_cpu_features, parse_assembly
 from numba import config, njit, types
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
@@ -57,6 +57,13 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        """Callers link by address, so Numba's copy for linking, slow to load, needs only names."""
+        names = data.fndesc.mangled_name, data.fndesc.llvm_cpython_wrapper_name
+        stubs = "".join(f'@"{name}" = global i8 0\n' for name in names)
+        data.library._shared_module = parse_assembly(stubs)
+        super().save_overload(sig, data)
 
 
 class Kernel(CPUDispatcher):  # type: ignore[misc]
