@@ -14,6 +14,7 @@ from fastgof._kernels.elementary import expit_into, logit_into
 from fastgof._kernels.line import fit_lines
 from fastgof._kernels.logistic import accumulate, add_products
 from fastgof._kernels.newton import CONVERGED, DIVERGING, SINGULAR
+from fastgof._kernels.scan import transpose
 from fastgof._kernels.sort import sort_keys
 from fastgof._kernels.tail_bound import tail_bound
 from fastgof._kernels.threads import chunks, run
@@ -160,3 +161,11 @@ def test_each_rows_wins_are_its_pairs_counted_one_by_one(kind, weighted, monkeyp
     expected = np.where(y, 10 + above @ (counts * ~y), 200 + above.T @ (counts * y))
     assert_array_equal(wins[counts > 0], expected[counts > 0])
     assert_array_equal(blocks, order(rows))
+
+
+@pytest.mark.parametrize("width", [0, 1, 2, 3, 4, 5, 8, 11])
+@pytest.mark.parametrize("rows", [0, 7, 8, 203])
+def test_transpose_writes_its_part_of_the_lines_and_no_more(rows, width):
+    table, columns = np.random.default_rng(0).random((rows, width)), np.zeros((width, rows + 5))
+    transpose(table, 3, columns)
+    assert_array_equal(columns, np.pad(table.T, [(0, 0), (3, 2)]))

@@ -1,6 +1,7 @@
 """A table of covariates as float64, a line per column, which is how the kernels read it."""
 
 import difflib
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -140,6 +141,14 @@ class GivenCovariates(NamedTuple):
     rows: int
     coded: tuple[Coded, ...]
 
+    @property
+    def table(self) -> Matrix | None:
+        """The rows, if they are laid out as a kernel can read them."""
+        source = self.source
+        if isinstance(source, list) or source.dtype != np.float64:
+            return None
+        return source.T if source.flags.f_contiguous and source.flags.aligned else None
+
     def parts(self) -> list[slice]:
         is_list = isinstance(self.source, list)
         return chunks(self.rows, _CHUNK_CELLS // (2 if is_list else len(self.names or "1")))
@@ -150,8 +159,8 @@ class GivenCovariates(NamedTuple):
         if isinstance(source, list):
             for line, column in zip(block, source, strict=True):
                 line[:] = column[part]
-        elif source.dtype == np.float64 and source.flags.f_contiguous and source.flags.aligned:
-            transpose(source.T[part], start, columns)
+        elif (table := self.table) is not None:
+            transpose(table[part], start, columns)
         else:
             block[:] = source[:, part]
 
@@ -191,12 +200,17 @@ def find_covariates(X: Any, rows: int, *, coded: bool = False) -> GivenCovariate
         if matrix.ndim not in (1, 2):
             raise ValueError(f"X must have rows and columns, but has shape {matrix.shape}")
         source = np.atleast_2d(matrix.T)
-        names = tuple(f"x{c + 1}" for c in range(len(source)))
+        names = _numbered_names(len(source))
     else:
         names = tuple(map(str, named))
         source = [_numbers(str(name), values) for name, values in named.items()]
     check_width(len(names))
     return GivenCovariates(names, source, rows, tuple(factors))
+
+
+@functools.lru_cache(8)
+def _numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{c + 1}" for c in range(count))
 
 
 def check_width(columns: int, suspect: str = "is X transposed?") -> None:

@@ -82,6 +82,29 @@ def rank_in_window(typing: Any, keys: Any, at: Any, key: Any) -> Any:
 
 
 @instruction
+def transpose_four(typing: Any, table: Any, at: Any, out: Any, to: Any) -> Any:
+    """Copy a square of four by four floats, turned over. Positions count through the memory."""
+
+    def emit(context: Any, code: Any, signature: Any, args: Any) -> None:
+        def lines(first: int) -> list[Any]:
+            kind, (array, start) = signature.args[first], args[first : first + 2]
+            matrix = context.make_array(kind)(context, code, array)
+            width = code.extract_value(matrix.shape, 1)
+            starts = (code.add(start, code.mul(width, _INT(line))) for line in range(4))
+            pointer = ir.VectorType(_FLOAT, 4).as_pointer()
+            return [code.bitcast(code.gep(matrix.data, [at]), pointer) for at in starts]
+
+        four = [code.load(line, align=8) for line in lines(0)]
+        for _ in range(2):  # two perfect shuffles
+            halves = (ir.VectorType(_LANE, 4)(lanes) for lanes in ([0, 4, 1, 5], [2, 6, 3, 7]) * 2)
+            four = [code.shuffle_vector(*four[i // 2 :: 2], half) for i, half in enumerate(halves)]
+        for values, line in zip(four, lines(2), strict=True):
+            code.store(values, line, align=8)
+
+    return types.none(table, types.int64, out, types.int64), emit
+
+
+@instruction
 def prefetch(typing: Any, array: Any, at: Any) -> Any:
     """Start loading an entry's cache line. It is harmless past the end of the array."""
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastgof._kernels.instructions import LINE, prefetch, transpose_four
 from fastgof._kernels.jit import Bytes, Floats, Matrix, OutMatrix, kernel
 from fastgof._kernels.stacks import Field, Rows, sample_of, store
 
@@ -22,6 +23,14 @@ def has_missing(p: Floats) -> bool:
     for i in range(p.size):
         missing += p[i] != p[i]
     return missing > 0
+
+
+@kernel
+def is_finite(values: Floats) -> bool:
+    wild = 0
+    for i in range(values.size):
+        wild += not abs(values[i]) < np.inf
+    return wild == 0
 
 
 class Totals(NamedTuple):
@@ -80,13 +89,21 @@ def scan_counts(counts: Floats) -> tuple[float, float, float]:
 @kernel
 def transpose(table: Matrix, start: int, columns: OutMatrix) -> None:
     """Copy a table's rows into lines of `columns`, from position `start` on."""
-    if table.shape[1] == 1:  # a plain copy vectorises
-        line, out = table.reshape(table.size), columns[0, start:]
-        for i in range(line.size):
+    (rows, width), length = table.shape, columns.shape[1]
+    if width == 1:  # a plain copy vectorises
+        line, out = table.reshape(rows), columns[0, start:]
+        for i in range(rows):
             out[i] = line[i]
         return
-    for first in range(0, table.shape[0], 64):
-        rows = min(64, table.shape[0] - first)
-        for c in range(table.shape[1]):
-            for i in range(rows):
-                columns[c, np.uint64(start + first + i)] = table[np.uint64(first + i), c]
+    squared = rows // LINE * LINE if width >= 4 else 0
+    for row in range(0, squared, LINE):
+        for ahead in range(width):
+            prefetch(table, (row + 8 * LINE) * width + LINE * ahead)
+        for first in range(0, width, 4):
+            c = min(first, width - 4)  # the last square overlaps its neighbour
+            for i in range(row, row + LINE, 4):
+                transpose_four(table, i * width + c, columns, c * length + start + i)
+    for first in range(squared, rows, 64):
+        for c in range(width):
+            for i in range(first, min(first + 64, rows)):
+                columns[c, np.uint64(start + i)] = table[np.uint64(i), c]

@@ -19,8 +19,8 @@ from fastgof._data.sampling import Sampling, not_design_based
 from fastgof._engine.design_summary import design_of
 from fastgof._engine.large import stack_of
 from fastgof._errors import InputError
-from fastgof._kernels.elementary import expit_into
-from fastgof._kernels.jit import Floats, Ints, Matrix
+from fastgof._kernels.elementary import expit_in_place
+from fastgof._kernels.jit import Floats, Ints, Matrix, OutFloats
 from fastgof._kernels.links import LOGIT, to_log_odds
 from fastgof._kernels.threads import chunks, run
 from fastgof._model.conditioning import own_columns
@@ -272,14 +272,18 @@ def log_ways(events: Floats, trials: Floats) -> Floats:
     return np.asarray(-np.log1p(trials) - betaln(events + 1, trials - events + 1))
 
 
-def probabilities(eta: Floats, threads: int | None, link: int = LOGIT) -> Floats:
-    p = np.empty(eta.size)
+def probabilities(
+    eta: OutFloats, threads: int | None, link: int = LOGIT, *, overwrite: bool = False
+) -> Floats:
+    p = eta if overwrite else np.empty(eta.size)
 
     def fill(part: slice) -> None:
-        log_odds = eta[part]
+        own = p[part]
+        if not overwrite:
+            own[:] = eta[part]
         if link != LOGIT:
-            to_log_odds(link, log_odds := log_odds.copy())
-        expit_into(log_odds, p[part])
+            to_log_odds(link, own)
+        expit_in_place(own)
 
     run(fill, chunks(eta.size), threads)
     return p

@@ -117,7 +117,7 @@ class LogisticFit(Estimates):
             raise InputError(Option("offset"), " goes with new data; pass that too")
         (eta, errors), rows = self._predictors(data, offset), self._outline
         if not interval:
-            return probabilities(eta, rows.threads, rows.link)
+            return probabilities(eta, rows.threads, rows.link, overwrite=eta.flags.writeable)
         se, z = errors(), normal_quantile(confidence_level)
         reach = z * se
         if self._jackknife:

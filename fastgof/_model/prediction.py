@@ -18,9 +18,10 @@ from fastgof._data.covariates import (
     table_columns,
 )
 from fastgof._errors import InputError, Option, Row
-from fastgof._kernels.jit import Floats
+from fastgof._kernels.jit import Floats, Matrix, OutFloats, kernel
 from fastgof._kernels.links import LOGIT
-from fastgof._kernels.logistic import predict_log_odds
+from fastgof._kernels.logistic import BLOCK, combine_rows, new_scratch, predict_log_odds
+from fastgof._kernels.scan import is_finite, transpose
 from fastgof._kernels.threads import run
 from fastgof._model.aliases import aliases
 from fastgof._model.estimates import Estimates
@@ -35,23 +36,40 @@ def new_predictors(
     The rows pass through the cache a part at a time, as a whole copy would take most of the time.
     """
     (given, shift), own = _find_new(model, data, offset, False), model._outline
-    eta = np.empty(given.rows)
+    eta, table, beta = np.empty(given.rows), given.table, model._solution.beta
 
-    def fill(part: slice) -> None:
-        given.write(part, columns := np.empty((len(given.names), part.stop - part.start)), 0)
-        design = columns, own.centre, own.basis, LOGIT
-        predict_log_odds(design, shift[part], model._solution.beta, 0, eta[part])
+    def fill(part: slice) -> bool:
+        if table is None:
+            given.write(part, columns := np.empty((len(given.names), part.stop - part.start)), 0)
+            predict_log_odds(
+                (columns, own.centre, own.basis, LOGIT), shift[part], beta, 0, eta[part]
+            )
+        else:
+            _predict_rows(table[part], (own.centre, own.basis), shift[part], beta, eta[part])
+        return is_finite(eta[part])
 
     def checked() -> Problem:
         check_finite(covariates := given.copied(own.threads), shift, int)
         _check_estimable(model, rows := replace(own, columns=covariates.columns, offset=shift), 1.0)
         return rows
 
-    run(fill, given.parts(), own.threads)
+    is_tame = all(run(fill, given.parts(), own.threads))
     # A wild value shows in its row's predictor, unless its column is aliased.
-    if own.rank < len(model.terms) or not np.isfinite(eta).all():
+    if own.rank < len(model.terms) or not is_tame:
         checked()
     return eta, checked
+
+
+@kernel
+def _predict_rows(
+    table: Matrix, working: tuple[Floats, Matrix], offset: Floats, beta: Floats, eta: OutFloats
+) -> None:
+    """A block at a time, by the fit's own steps, so that its rows get their `fitted` bits."""
+    columns, z = new_scratch(table.shape[1]), new_scratch(beta.size)
+    for start in range(0, eta.size, BLOCK):
+        transpose(table[start : start + BLOCK], 0, columns)
+        design = columns, working[0], working[1], LOGIT
+        combine_rows(design, offset[start:], beta, 0, z, eta[start : start + BLOCK])
 
 
 def new_coded(model: Estimates, data: Any, offset: Any) -> tuple[Covariates, Floats]:
