@@ -141,3 +141,17 @@ def test_every_row_of_text_is_read(make):
         fg.auc(make([*text[:-1], "yes?"]), p, event="yes")
     with pytest.raises(ValueError, match="not among the labels"):
         fg.auc(make(text), p, event="maybe")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.date_range("2024-01-01", periods=2, tz="Europe/Oslo"),
+        pd.period_range("2024-01", periods=2, freq="M"),
+        pd.interval_range(0, 2),
+    ],
+    ids=["zoned", "periods", "intervals"],
+)
+def test_labels_of_pandas_own_types_raise_no_warning(labels):
+    y = pd.Series(labels[[0, 1, 0, 1]])
+    assert fg.auc(y, [0.1, 0.2, 0.3, 0.4], event=labels[1]) == 0.75

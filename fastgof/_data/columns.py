@@ -56,10 +56,12 @@ def to_numpy(name: str, values: Any) -> NDArray[Any]:
         lossy = zoned or (widened and _beyond_whole_floats(array))
         return np.array(values.to_list(), object) if lossy else array
     if is_pandas(values):
-        if type(plain := values.values) is np.ndarray and plain.dtype.kind != "M":
-            return plain
-        if hasattr(getattr(values, "dtype", None), "pyarrow_dtype"):
-            values = plain.__arrow_array__()
+        dtype = values.dtype if values.ndim == 1 else None
+        # `values` is quickest, but pandas deprecates it for some types of its own.
+        if dtype is None or isinstance(dtype, np.dtype):
+            return values.values  # type: ignore[no-any-return]
+        if hasattr(dtype, "pyarrow_dtype"):
+            values = values.array.__arrow_array__()
     elif isinstance(values, np.ma.MaskedArray) and values.mask.any():
         exact = values.dtype.kind in "biuf" and not _beyond_whole_floats(values.compressed())
         return np.where(values.mask, np.nan if exact else np.array(None), values.data)
