@@ -133,6 +133,29 @@ def test_a_term_that_is_stated_or_has_only_levels_is_exact(terms):
     assert_same_fit(ours, theirs)
 
 
+@pytest.mark.parametrize("terms", ["g * C(w) * x * z", "g * ns(x, 8)", "ns(x, 12) + ns(z, 12)"])
+def test_the_limit_counts_the_columns_that_a_formula_makes(terms, tmp_path):
+    (data := table(2900)).to_parquet(path := tmp_path / "a.parquet")
+    assert fg.fit("y ~ g + C(w) + x + z", data, **SMALL)._holds_columns
+    for source in (data, path):
+        ours, theirs = fg.fit(f"y ~ {terms}", source, **SMALL), fg.fit(f"y ~ {terms}", data)
+        assert (ours._holds_columns, ours.terms) == (False, theirs.terms)
+        assert_allclose([ours.coef, ours.se], [theirs.coef, theirs.se], rtol=1e-7)
+
+
+def test_a_large_factor_counts_as_one_column():
+    data = table(3000).assign(site=np.arange(3000) % 40)
+    assert fg.fit("y ~ x + C(site)", data, **SMALL).fitted.size == 3000
+
+
+def test_a_dot_leaves_out_only_the_outcome_itself(tmp_path):
+    (data := table(200)[["y", "x"]].assign(Y=np.arange(200))).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    for source in (data, tmp_path / "a.csv"):
+        assert fg.fit("y ~ .", source, **SMALL).terms == ("Intercept", "x", "Y")
+
+
 def test_separation_is_found_in_rows_that_the_first_guess_never_saw():
     data = table().assign(rare=0)
     data.loc[data.index[data.y == 1][-2:], "rare"] = 1

@@ -1,7 +1,8 @@
 """`fit` on anything that `assess_batch` reads: in memory if the rows fit there, else in shards."""
 
 import weakref
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from typing import Any
 
 from fastgof._batch import partitions
@@ -14,6 +15,7 @@ from fastgof._batch.segment_keys import KeyRegistry
 from fastgof._data.covariates import is_table
 from fastgof._data.files import FileSource, is_path
 from fastgof._data.files.file import FileOptions
+from fastgof._data.formula.formula import NoRoomError
 from fastgof._data.frames import DaskSource, frame_source
 from fastgof._data.source import RowSource
 from fastgof._engine.cluster import active_client
@@ -26,6 +28,7 @@ from fastgof._model.fitted import LogisticFit
 from fastgof._model.shard_fits import fit_shards
 from fastgof._model.streamed import Holding, StreamedFit
 
+_BYTES_PER_TERM_CELL = 16  # of a column that a formula makes, and a fit in memory copies
 # Any other option of `fit`, such as a sampling design, needs the rows in memory.
 _STREAMING = ("intercept", "link", "offset", "trials", "frequencies", "event", "missing", "threads")
 _OF_THE_OUTCOME = ("outcome", "trials", "frequencies", "event")
@@ -55,10 +58,13 @@ def fit_source(formula: Any, source: Any, memory_limit: Any = None, **options: A
     plan = _plan(rows, formula, memory_limit, on_cluster, options)
     if not on_cluster:
         rows = head = opened(rows, plan)
-        if head.is_whole and not isinstance(source, RowSource) and is_table(source):
-            return fit(formula, source, **options)
         if head.is_whole:
-            return fit_formula(head, formula, **options)
+            assert plan.model
+            bounded = replace(plan.model.formula, room=plan.memory_limit / _BYTES_PER_TERM_CELL)
+            with suppress(NoRoomError):  # a few columns may make hundreds
+                if isinstance(source, RowSource) or not is_table(source):
+                    return fit_formula(head, bounded, **options)
+                return fit(bounded, source, **options)
     cleanup = ExitStack()
     try:
         model = _fit_in_shards(rows, settled(rows, plan, rows.notes), cleanup)

@@ -230,9 +230,10 @@ def formula_for(source: RowSource, text: str, taken: list[str], intercept: bool)
         if error.code != "sheet":
             raise
         names = source.names([outcome, *Formula.parse(text, ()).variables])  # to tell sheets apart
-    folded = [fold(str(name)) for name in (outcome, *taken)]
     names = list(map(str, names))
-    return Formula.parse(text, names, [name for name in names if fold(name) in folded], intercept)
+    folded = [fold(str(name)) for name in (outcome, *taken) if name not in names]
+    taken = [*taken, *(name for name in names if fold(name) in folded)]
+    return Formula.parse(text, names, taken, intercept)
 
 
 def check_names(options: Mapping[str, Any]) -> None:

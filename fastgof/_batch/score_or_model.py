@@ -7,6 +7,7 @@ from typing import Any
 from fastgof._batch.model_columns import check_names, formula_for
 from fastgof._data.checked_rows import read_rows
 from fastgof._data.collect import collect_frame
+from fastgof._data.formula.formula import Formula
 from fastgof._data.labels import event_among, is_event
 from fastgof._data.sampling import DESIGN_OPTIONS, LABELLED
 from fastgof._data.source import RowSource, placing_rows
@@ -25,10 +26,11 @@ def read_scored(source: RowSource, outcome: str, score: str, **options: Any) -> 
         return Scored(sample)
 
 
-def fit_formula(source: RowSource, text: str, **options: Any) -> LogisticFit:
+def fit_formula(source: RowSource, formula: str | Formula, **options: Any) -> LogisticFit:
     check_names({key: options.get(key) for key in _NAMING_COLUMNS})
-    taken = [options[key] for key in _NAMING_COLUMNS if key in options]
-    formula = formula_for(source, text, taken, options.get("intercept", True))
+    if not isinstance(formula, Formula):
+        taken = [options[key] for key in _NAMING_COLUMNS if key in options]
+        formula = formula_for(source, formula, taken, options.get("intercept", True))
     numbers = [*formula.variables, *filter(None, [formula.trials])]
     labels, trials = formula.labels, formula.trials
     with _reading(source, formula.outcome, numbers, labels, options, trials) as frame:

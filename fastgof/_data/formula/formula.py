@@ -35,6 +35,7 @@ from fastgof._data.formula.variables import (
     in_levels_or_first,
     metadata_of,
     take,
+    width_of,
     with_levels,
 )
 from fastgof._data.limits import MAX_LEVELS
@@ -62,6 +63,10 @@ class Evaluated(NamedTuple):
         ]
 
 
+class NoRoomError(Exception):
+    """A formula's columns would have more cells than it was given room for."""
+
+
 @dataclass(frozen=True)
 class Formula:
     """`outcome ~ terms`, or `events/trials ~ terms`."""
@@ -72,6 +77,7 @@ class Formula:
     terms: list[Term]
     offsets: list[Factor]
     reads: dict[Factor, list[str]]  # every factor, with its columns
+    room: float = math.inf  # how many cells `fit` may make
     # What the fit saw, which new data are treated by.
     seen: Mapping[str, Seen] = field(default_factory=dict)
     levels: Mapping[Factor, list[Any]] = field(default_factory=dict)
@@ -178,12 +184,19 @@ class Formula:
                 )
             widths[largest] = 0
         if widths:
-            width = sum(math.prod(widths.get(f, 1) for f in term) for term in self.terms if term)
-            check_width(width, f"is {_label(max(widths, key=widths.__getitem__))} an identifier?")
+            suspect = _label(max(widths, key=widths.__getitem__))
+            check_width(self._width(widths), f"is {suspect} an identifier?")
+        widths = {f: width_of(v) for f, v in values.items()} | widths | dict.fromkeys(large, 1)
+        if rows * self._width(widths) > self.room:
+            raise NoRoomError
         seen = {name: Seen.of(kept(v), counted) for name, v in evaluated.variables.items()}
-        fitted = replace(self, seen=seen, levels=levels, memory=evaluated.memory)
+        fitted = replace(self, seen=seen, levels=levels, memory=evaluated.memory, room=math.inf)
         columns, layout = fitted._columns(values, rows)
         return replace(fitted, layout=layout), columns
+
+    def _width(self, widths: Mapping[Factor, int]) -> int:
+        """About how many columns the terms make, if their factors make so many each."""
+        return sum(math.prod(widths.get(f, 1) for f in term) for term in self.terms if term)
 
     def apply(self, used: Mapping[str, Any], rows: int) -> Columns:
         """The fitted formula's columns for new rows."""

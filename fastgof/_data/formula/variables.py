@@ -1,5 +1,6 @@
 """A formula's columns, from any library, as pandas Series that have lost nothing."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -207,6 +208,12 @@ def each_column(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, dict):
         return {key: change(column) for key, column in value.items()}
     return change(value)
+
+
+def width_of(value: Any) -> int:
+    """How many columns a column, a matrix or a dict of columns has."""
+    value = value.__wrapped__ if metadata_of(value) else value
+    return len(value) if isinstance(value, dict) else math.prod(value.shape[1:])
 
 
 def take(value: Any, rows: Any) -> Any:
