@@ -173,12 +173,15 @@ def test_a_column_of_words_becomes_labels(save):
     assert read(save(CLEAN.replace("007", "Chur")), ["site", "died"], [])["site"][0] == "Chur"
 
 
-def test_columns_of_words_cost_one_more_reading_between_them(save, monkeypatch):
-    source = FileSource(save("a,b,x,c\n" + "u,v,1,w\n" * 5000), FileOptions(), 1)
+@pytest.mark.parametrize(("blanks", "readings"), [(0, 1), (20, 2)])
+def test_columns_of_words_cost_at_most_one_more_reading(blanks, readings, save, monkeypatch):
+    source = FileSource(
+        save("a,b,x,c\n" + ",,1,\n" * blanks + "u,v,1,w\n" * 5000), FileOptions(), 1
+    )
     monkeypatch.setattr(source, "read", reading := Mock(wraps=source.read))
     last = collect_frame(source, [*"abxc"], []).frame.iloc[-1]
     assert last.to_dict() == {"a": "u", "b": "v", "x": 1, "c": "w"}
-    assert reading.call_count == 2
+    assert reading.call_count == readings
 
 
 def test_an_address_is_not_fetched():
@@ -267,3 +270,16 @@ def test_numbering_agrees_with_a_dict():
         assert numbering.number(keys).tolist() == [known.setdefault(r, len(known)) for r in rows]
     milliseconds = keys[2]._replace(values=pd.Index(np.arange(3).astype("M8[ms]")))
     assert numbering.number([*keys[:2], milliseconds])[keys[2].codes > 0].min() >= len(known)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_word_at_the_top_of_numbers_is_placed_and_a_column_of_words_is_a_factor(suffix, tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / f"a.{suffix}"
+    data = pd.DataFrame({"y": rng.integers(2, size=90), "g": ["a", "b", "7"] * 30})
+    data["x"], data["z"] = ["one", *map(str, range(89))], ["NA", "true", *map(str, range(88))]
+    getattr(data, f"to_{suffix}")(path, index=False)
+    model = fg.fit("y ~ g + z", path, missing="drop")
+    assert model.terms == ("Intercept", "g[T.a]", "g[T.b]", "z")
+    for formula, options in [("y ~ g + x", {}), ("y ~ g", {"offset": "x"})]:
+        with pytest.raises(ValueError, match=r"(line 2|row 1) of .*'one' in column 'x' is not a"):
+            fg.fit(formula, path, **options)

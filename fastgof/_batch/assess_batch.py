@@ -183,9 +183,8 @@ def assess_batch(
         link=link,
         model=model,
     )
-    plan = replace(
-        plan, binnings=binnings(plan.by, lambda: rows.names([outcome, *names[bool(model) :]]))
-    )
+    if periods := binnings(plan.by, lambda: rows.names([outcome, *names[bool(model) :]])):
+        plan = replace(plan, binnings=periods)
     notes: list[str] = []
     if model:
         rows = rows if on_cluster else opened(rows, plan)

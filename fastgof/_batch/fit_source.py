@@ -62,7 +62,7 @@ def fit_source(formula: Any, source: Any, memory_limit: Any = None, **options: A
             assert plan.model
             bounded = replace(plan.model.formula, room=plan.memory_limit / _BYTES_PER_TERM_CELL)
             with suppress(NoRoomError):  # a few columns may make hundreds
-                if isinstance(source, RowSource) or not is_table(source):
+                if isinstance(source, RowSource) or is_path(source) or not is_table(source):
                     return fit_formula(head, bounded, **options)
                 return fit(bounded, source, **options)
     cleanup = ExitStack()

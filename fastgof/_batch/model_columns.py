@@ -138,8 +138,8 @@ class ModelColumns:
         self, source: Opened | None, each: EachChunk, notes: list[str]
     ) -> dict[str, Dictionary]:
         for name in filter(None, (*self.counts, self.offset)):
-            if source and name in source.failures:
-                raise source.failures[name]
+            if source:
+                source.check_numbers(name)
         names = [name for name in self.formula.variables if name not in self.columns.numbers]
         counts, parts, joined = {name: Counter[Any]() for name in names}, {}, {}
         for found in each(partial(_tally, names)) if names else ():

@@ -18,9 +18,8 @@ def opened(source: RowSource, plan: Plan) -> Opened:
     """The source, with as many of its rows as the model could be fitted to in memory."""
     room = plan.memory_limit // (_BYTES_PER_CELL * (len(plan.columns.names) + 2))
     found = Opened(source, plan.columns, plan.trials, plan.chunk_rows, room)
-    if plan.outcome in found.failures:
-        with explaining_words(plan):
-            raise found.failures[plan.outcome]
+    with explaining_words(plan):
+        found.check_numbers(plan.outcome)
     return found
 
 

@@ -32,8 +32,7 @@ def fit_formula(source: RowSource, formula: str | Formula, **options: Any) -> Lo
         taken = [options[key] for key in _NAMING_COLUMNS if key in options]
         formula = formula_for(source, formula, taken, options.get("intercept", True))
     numbers = [*formula.variables, *filter(None, [formula.trials])]
-    labels, trials = formula.labels, formula.trials
-    with _reading(source, formula.outcome, numbers, labels, options, trials) as frame:
+    with _reading(source, formula.outcome, numbers, formula.labels, options, formula) as frame:
         return fit(formula, frame, **options)
 
 
@@ -44,13 +43,14 @@ def _reading(
     numbers: list[str],
     labels: list[str],
     options: dict[str, Any],
-    trials: str | None = None,
+    formula: Formula | None = None,
 ) -> Iterator[Any]:
     """The columns as a frame. Spells `event` as the file does, and places any error in the file."""
     numbers = [outcome, *numbers, *(options[key] for key in _NAMING_COLUMNS if key in options)]
     event, labels = options.get("event"), [*labels, *(options[k] for k in LABELLED if k in options)]
     labels = labels if event is None else [*labels, outcome]
-    frame, locate, found = collect_frame(source, numbers, labels, options.get("trials", trials))
+    trials = options.get("trials", formula and formula.trials)
+    frame, locate, found = collect_frame(source, numbers, labels, trials, formula)
     if event is not None:
         column, event = found[outcome], event_among(found[outcome], event)
         spellings = (x for x in column.values.tolist() if is_event(x, event, column.typed))

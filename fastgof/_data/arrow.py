@@ -98,6 +98,8 @@ class Converter:
         labels = Labels(np.asarray(encoded.indices.cast(pa.int32()).fill_null(-1)), values)
         if pa.types.is_dictionary(kind):
             labels = pick(labels)
+        if pa.types.is_integer(kind) or is_text(kind):
+            return Labels(labels.codes, pd.Index(values.to_pandas()), name in self.typed)
         # A dictionary may itself hold a null, a NaN, or one value twice.
         numbers = np.full(len(labels.values) + 1, -1, np.int32)
         present = np.flatnonzero(np.asarray(labels.values.is_valid()))

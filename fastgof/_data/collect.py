@@ -3,12 +3,14 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fastgof._data.columns import as_floats
+from fastgof._data.formula.formula import Formula
 from fastgof._data.keys import as_array, join_labels
 from fastgof._data.numerals import looks_numeric
 from fastgof._data.source import Chunk, Columns, Labels, Locate, NotANumberError, RowSource
@@ -37,15 +39,16 @@ class Opened(RowSource):
         rows: int = _CHUNK_ROWS,
         room: float = math.inf,
     ) -> None:
-        self.source, self.notes, self.columns = source, source.notes, columns
-        self.failures: dict[str, NotANumberError] = {}
+        self.source, self.notes = source, source.notes
+        self._failures: dict[str, NotANumberError | None] = dict.fromkeys(source.words(columns))
+        self.columns, self._rows = reduce(Columns.with_labels, self._failures, columns), rows
         while True:
             try:
                 self._open(without_totals(source, self.columns, rows, trials), room)
                 break
             except NotANumberError as first:
                 for error in (first, *first.others):
-                    self.failures[error.column] = error
+                    self._failures[error.column] = error
                     self.columns = self.columns.with_labels(error.column)
         if not self.head:
             raise ValueError("the file has a header but no rows of data")
@@ -74,16 +77,24 @@ class Opened(RowSource):
         else:
             yield from self.source.read(columns, rows)
 
+    def check_numbers(self, name: str) -> None:
+        """Refuse a column that should have been numbers and was not."""
+        if failure := self._failures.get(name):
+            raise failure
+        if name in self._failures:  # seen at a glance: reading it as numbers will say where
+            others = tuple(other for other in self.columns.names if other != name)
+            deque(self.source.read(Columns((name,), others), self._rows), 0)
+
     def check_words(self, name: str, column: Labels, counts: Any = None) -> None:
         """One bad cell among numbers is an error: it must not make age a factor of 60 levels."""
-        if name in self.failures and len(column.values):
+        if name in self._failures and len(column.values):
             numeric = [looks_numeric(str(value)) for value in column.values]
             rows = np.bincount(column.codes + 1, counts, len(numeric) + 1)[1:]
             if 2 * rows[numeric].sum() >= rows.sum():
-                raise self.failures[name]
+                self.check_numbers(name)
 
-    def collect(self) -> Collected:
-        """The rows that are held."""
+    def collect(self, formula: Formula | None = None) -> Collected:
+        """The rows that are held. Text that the `formula` uses only as factors stays as codes."""
         chunks, columns = list(self.head), self.columns
         data: dict[str, Any] = {
             name: np.concatenate([as_floats(name, chunk.numbers[name]) for chunk in chunks])
@@ -93,9 +104,12 @@ class Opened(RowSource):
             name: join_labels(name, [chunk.labels[name] for chunk in chunks], None, self.notes)
             for name in columns.labels
         }
+        values = data | {name: column.values for name, column in joined.items()}
+        factors = formula.factors_in(formula.used(values)) if formula else set()
         for name, column in joined.items():
             self.check_words(name, column)
-            data[name] = as_variable(column)
+            as_factor = name in factors and column.values.inferred_type == "string"
+            data[name] = as_variable(column, as_factor=as_factor)
         starts = np.cumsum([0, *(chunk.size for chunk in chunks)])
         places = [(chunk.start, chunk.locate) for chunk in chunks]
 
@@ -129,9 +143,13 @@ def columns_to_read(
 
 
 def collect_frame(
-    source: RowSource, numbers: Sequence[str], labels: Sequence[str], trials: str | None = None
+    source: RowSource,
+    numbers: Sequence[str],
+    labels: Sequence[str],
+    trials: str | None = None,
+    formula: Formula | None = None,
 ) -> Collected:
     """Read `labels` as labels, and `numbers` as numbers unless they turn out to be words."""
-    if isinstance(source, Opened):
-        return source.collect()
-    return Opened(source, columns_to_read(source, numbers, labels, ()), trials).collect()
+    if not isinstance(source, Opened):
+        source = Opened(source, columns_to_read(source, numbers, labels, ()), trials)
+    return source.collect(formula)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from fastgof._data.source import Labels
 from fastgof._data.spellings import interpret
 
+_TEXT = pd.Index([""]).dtype
+
 
 def factorize(name: str, column: Any) -> Labels:
     """Number the distinct values of a pandas Series."""
@@ -72,11 +74,11 @@ def join_labels(name: str, parts: list[Labels], counts: Any, notes: list[str]) -
     )
     values = _end_to_end([part.values for part in parts])
     parts.clear()
+    codes, values = _ranked(codes, values.astype(str) if typed else values)
     if typed:
-        codes, values = _ranked(codes, values.astype(str))
         rows = np.bincount(codes + 1, counts, len(values) + 1)[1:]
-        values = interpret(name, values, rows, notes)
-    codes, values = _ranked(codes, values)
+        if (meanings := interpret(name, values, rows, notes)) is not values:
+            codes, values = _ranked(codes, meanings)
     if order is not None:
         places = pd.Index(np.asarray(order)).drop_duplicates().get_indexer(values)
         if (places >= 0).all():  # or the parts have different categories, and so no one order
@@ -99,7 +101,7 @@ def _end_to_end(parts: list[Any]) -> Any:
     # pandas would look for a common type, which might not hold them all exactly.
     if parts[0].dtype == object or len({part.dtype for part in parts}) > 1:
         return pd.Index(np.concatenate([part.astype(object) for part in parts]), dtype=object)
-    return parts[0].append(parts[1:])
+    return parts[0].append(parts[1:]) if parts[1:] else parts[0]
 
 
 def _ranked(codes: NDArray[np.int64], values: Any) -> tuple[NDArray[np.int64], Any]:
@@ -112,7 +114,7 @@ def _ranked(codes: NDArray[np.int64], values: Any) -> tuple[NDArray[np.int64], A
     order = order[~values.isna()[order]]
     values, ranks = values.take(order), np.full(len(values), -1)
     fresh = np.ones(len(values), bool)
-    fresh[1:] = values[1:] != values[:-1]
+    fresh[1:] = values.array[1:] != values.array[:-1]
     ranks[order] = fresh.cumsum() - 1
     return _recoded(codes, ranks), values if fresh.all() else values[fresh]
 
@@ -123,7 +125,7 @@ def _recoded(codes: NDArray[np.int64], numbers: NDArray[Any]) -> NDArray[np.int6
 
 def _usual_type(values: Any) -> Any:
     """The same values in the type that they would have from any other container."""
-    if values.dtype == pd.Index([""]).dtype and values.inferred_type == "string":
+    if values.dtype == _TEXT and values.inferred_type == "string":
         return values
     if values.dtype in (np.int64, np.float64):
         return values

@@ -25,9 +25,19 @@ class Numbering:
         # Rows of first halves, second halves and numbers, sorted by the first. Runs of like
         # length are merged, so there are few to search and each key is moved only log n times.
         self._runs: list[NDArray[np.uint64]] = []
+        self._first: Sequence[Labels] = ()  # all new, so they need digests only if more come
 
     def number(self, keys: Sequence[Labels]) -> NDArray[np.int32]:
         """The number of each row of distinct keys. New keys get the next ones, in their order."""
+        if not (self.count or self._first):
+            self._first, self.count = keys, len(keys[0].codes)
+            return np.arange(self.count, dtype=np.int32)
+        if first := self._first:
+            self._first, self.count = (), 0
+            self._look_up(first)
+        return self._look_up(keys)
+
+    def _look_up(self, keys: Sequence[Labels]) -> NDArray[np.int32]:
         halves = np.array([_digest(keys, seed) for seed in _SEEDS])
         order = halves[0].argsort()
         halves = halves[:, order]

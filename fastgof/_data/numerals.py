@@ -38,7 +38,8 @@ def decimal_marks(cells: Sequence[str]) -> set[str]:
     def shows(cell: str) -> bool:
         return _WITH_A_MARK.fullmatch(cell.strip()) is not None and not is_ambiguous(cell)
 
-    return {mark for mark in ".," if any(shows(cell) for cell in cells if mark in cell)}
+    present = filter("".join(cells).__contains__, ".,")
+    return {mark for mark in present if any(shows(cell) for cell in cells if mark in cell)}
 
 
 def is_ambiguous(cell: str) -> bool:
@@ -48,6 +49,11 @@ def is_ambiguous(cell: str) -> bool:
 def looks_numeric(cell: str) -> bool:
     """Whether a cell is digits and their punctuation, in whatever notation."""
     return re.fullmatch(r"[+-]?[\d.,]*\d[\d.,]*(e[+-]?\d+|\s?%)?", cell.strip().lower()) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell is surely no number, in whatever notation."""
+    return cell[:1].isalpha() and _number("", cell, Notation()) is None
 
 
 def read_numbers(name: str, cells: Any, notation: Notation) -> tuple[Floats, int | None]:

@@ -94,6 +94,10 @@ class RowSource(ABC):
         """The columns whose type shows, before any row is read, that they are not numbers."""
         return []
 
+    def words(self, columns: Columns) -> list[str]:
+        """Some that a glance shows cannot be read as numbers, which saves trying to."""
+        return []
+
     def cells(self, row: int, columns: Columns, rows: int) -> Iterator[Any]:
         """What one row holds in any column. This reads the source again for each, so is slow."""
         for name in self.names(columns.names):

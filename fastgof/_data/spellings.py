@@ -28,7 +28,8 @@ def interpret(name: str, texts: Any, rows: NDArray[Any], notes: list[str]) -> An
     folded = np.fromiter((hash(fold(text)) for text in texts), np.int64, len(texts))
     untidy = np.fromiter((trim(text) != text for text in texts), bool, len(texts))
     untidy |= pd.Index(folded).duplicated(keep=False)
-    untidy |= np.isin(folded, [hash(mark) for mark in MISSING_MARKS])
+    for mark in MISSING_MARKS:
+        untidy |= folded == hash(mark)
     if untidy.any():
         spellings = [trim(text) for text in texts[untidy]]
         tidy = texts.array.copy()

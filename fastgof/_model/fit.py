@@ -162,5 +162,7 @@ def _is_read_in_chunks(data: Any) -> bool:
     """Whether it is neither a table in memory nor a mere array: files, say, or a lazy frame."""
     if isinstance(data, list | tuple):
         return bool(data) and isinstance(data[0], str | PathLike)
+    if isinstance(data, str | PathLike):
+        return True
     is_plain = data is None or isinstance(data, dict | np.ndarray) or is_pandas(data)
     return not is_plain and not is_table(data)

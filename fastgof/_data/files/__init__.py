@@ -9,7 +9,9 @@ from typing import Any
 from fastgof._data.files import columnar, statistical
 from fastgof._data.files.delimited import DelimitedFile
 from fastgof._data.files.file import File, FileOptions, Reader
+from fastgof._data.files.layout import count_matches
 from fastgof._data.files.workbook import Workbook
+from fastgof._data.numerals import is_word
 from fastgof._data.source import Chunk, Columns, RowSource
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -37,13 +39,26 @@ class FileSource(RowSource):
         paths = [path for pattern in patterns for path in _expand(os.fspath(pattern))]
         self.paths = list({path.resolve(): path for path in paths}.values())
         self.files = [File(path, options, threads, self.notes) for path in self.paths]
+        self._first: Reader | None = None
 
     def names(self, expected: Sequence[str]) -> list[str]:
-        return _open(self.files[0], expected).names()
+        return self._reader(self.files[0], expected).names()
+
+    def words(self, columns: Columns) -> list[str]:
+        cells = self._reader(self.files[0], columns.names).first_cells(columns)
+        return [name for name in columns.numbers if any(map(is_word, cells.get(name, ())))]
 
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
         for file in self.files:
-            yield from _open(file, columns.names).read(columns, rows)
+            yield from self._reader(file, columns.names).read(columns, rows)
+
+    def _reader(self, file: File, expected: Sequence[str]) -> Reader:
+        """The first file stays open for as long as the header that was found will serve."""
+        if file is not self.files[0]:
+            return _open(file, expected)
+        if not self._first or count_matches(self._first.names(), expected) < len(expected):
+            self._first = _open(file, expected)
+        return self._first
 
 
 def _expand(pattern: str) -> list[Path]:

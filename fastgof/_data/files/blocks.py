@@ -1,6 +1,7 @@
 """Blocks of lines of delimited text, split into columns on several threads if they are regular."""
 
 from collections.abc import Iterator
+from itertools import chain, islice, repeat
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastgof._data.files.layout import Layout
 from fastgof._kernels.threads import run
 
 _ROW_CHARACTERS = 8
+_EARLY_CHARACTERS = 1 << 19  # the first blocks are short, so that a small file has threads too
 _MOST_AT_ONCE = 8
 _MOST_QUOTED_LINES = 1000
 
@@ -48,7 +50,9 @@ class BlockReader:
 
     def read(self, text: IO[str], rows: int, first: int) -> Iterator[Block]:
         threads = min(self.layout.file.threads, _MOST_AT_ONCE)
-        while texts := [t for _ in range(threads) if (t := _lines(text, rows * _ROW_CHARACTERS))]:
+        size = rows * _ROW_CHARACTERS
+        sizes = chain([min(size, _EARLY_CHARACTERS)] * _MOST_AT_ONCE, repeat(size))
+        while texts := [t for n in islice(sizes, threads) if (t := _lines(text, n))]:
             for part, (count, arrays) in zip(texts, run(self._split, texts, threads), strict=True):
                 yield Block(part, first, first := first + count, arrays)
 

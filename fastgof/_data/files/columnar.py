@@ -7,16 +7,17 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from fastgof._data.arrow import Converter, categorical_columns
-from fastgof._data.files.file import File
+from fastgof._data.arrow import Converter, categorical_columns, is_text
+from fastgof._data.files.file import FIRST_CELLS, File, Reader
 from fastgof._data.numerals import Notation
 from fastgof._data.source import Chunk, Columns, find_column, fold
 
 _PARQUET, _FEATHER, _ARROW_STREAM = SIGNATURES = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
+_FEW_ROWS = 4096  # which take less time to read than to hand to a thread
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-class ColumnarFile:
+class ColumnarFile(Reader):
     def __init__(self, file: File) -> None:
         self.file, self.signature = file, file.signature()
         self.is_parquet = self.signature.startswith(_PARQUET)
@@ -50,16 +51,22 @@ class ColumnarFile:
         )
         return converter.chunks(self._batches(set(found.values()), rows), found, rows)
 
+    def first_cells(self, columns: Columns) -> dict[str, list[str]]:
+        texts = {f.name for f in self.schema if is_text(f.type) and f.name in columns.numbers}
+        for batch in self._batches(texts, FIRST_CELLS) if texts else ():
+            return {name: batch[name][:FIRST_CELLS].drop_null().to_pylist() for name in texts}
+        return {}
+
     def _batches(self, wanted: set[str], rows: int) -> Iterator[Any]:
         stored = [field for field in self.schema if field.name in wanted]
         if not all(pa.types.is_primitive(field.type) for field in stored):
             rows = max(1, rows // 16)  # text may be long, and `Converter` joins what is not
         with self._opened() as data:
             if self.is_parquet:
-                names, threaded = [field.name for field in stored], self.file.threads > 1
-                batches = self._parquet(data).iter_batches(
-                    rows, columns=names, use_threads=threaded
-                )
+                parquet, names = self._parquet(data), [field.name for field in stored]
+                is_long = min(rows, parquet.metadata.num_rows) > _FEW_ROWS
+                threaded = is_long and self.file.threads > 1
+                batches = parquet.iter_batches(rows, columns=names, use_threads=threaded)
             else:
                 batches = reader = self._ipc(
                     data, [self.schema.names.index(f.name) for f in stored]

@@ -17,8 +17,8 @@ import pyarrow as pa
 
 from fastgof._data.arrow import Converter
 from fastgof._data.files.blocks import Block, BlockReader
-from fastgof._data.files.file import ENCODING_SAMPLE, File
-from fastgof._data.files.layout import HEAD_LINES, HEADER_WITHIN, Layout, find_header, is_blank
+from fastgof._data.files.file import ENCODING_SAMPLE, FIRST_CELLS, File, Reader
+from fastgof._data.files.layout import HEAD_LINES, Layout, find_header, is_blank
 from fastgof._data.source import Chunk, Columns
 from fastgof._data.totals import check_last_row
 from fastgof._errors import InputError, Row
@@ -30,7 +30,7 @@ _TAIL = 1 << 16  # characters in which to find a block's last line
 Record = tuple[int, list[str]]  # the line that a row starts on, and its fields
 
 
-class DelimitedFile:
+class DelimitedFile(Reader):
     def __init__(self, file: File, expected: Sequence[str]) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
         self.file = file
@@ -40,15 +40,18 @@ class DelimitedFile:
             lines = list(islice(text, HEAD_LINES))
             if is_blank(lines):
                 raise ValueError(f"{file.name} is empty")
-            candidates = file.options.delimiter or _DELIMITERS
-            splits = {mark: list(islice(_split(lines, mark), HEADER_WITHIN)) for mark in candidates}
-            mark, top = find_header(splits, expected)
+            marks = file.options.delimiter or _DELIMITERS
+            mark, top = find_header({mark: _split(lines, mark) for mark in marks}, expected)
             rows = list(_split(lines, mark))
         self.layout = Layout(file, file.name, "line", mark, rows[:top], rows[top], rows[top + 1 :])
         self._starts: list[tuple[int, int]] = []  # the first row and line of each block read so far
 
     def names(self) -> list[str]:
         return self.layout.names()
+
+    def first_cells(self, columns: Columns) -> dict[str, list[str]]:
+        rows = [row for row in self.layout.below[:FIRST_CELLS] if len(row) >= self.layout.width]
+        return {n: [row[at] for row in rows] for n, at in self.layout.positions(columns).items()}
 
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]:
         positions = self.layout.positions(columns)

@@ -5,12 +5,13 @@ import mmap
 import shutil
 import sys
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -18,6 +19,7 @@ from fastgof._data.source import Chunk, Columns
 from fastgof._errors import InputError, Option
 
 ENCODING_SAMPLE = 1 << 24
+FIRST_CELLS = 8
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
@@ -46,12 +48,18 @@ class FileOptions:
         return InputError(Option(name), f" must be {rule}, not {given!r}", code="option")
 
 
-class Reader(Protocol):
+class Reader(ABC):
     """A file of one format, opened."""
 
+    @abstractmethod
     def names(self) -> list[str]: ...
 
+    @abstractmethod
     def read(self, columns: Columns, rows: int) -> Iterator[Chunk]: ...
+
+    def first_cells(self, columns: Columns) -> dict[str, list[str]]:
+        """A few of each column of text, if they can be had at little cost."""
+        return {}
 
 
 @dataclass
@@ -60,7 +68,7 @@ class File:
     options: FileOptions = field(default_factory=FileOptions)
     threads: int = 1
     notes: list[str] = field(default_factory=list)
-    text_encoding: str | None = None  # once found, as a formula has its file opened several times
+    text_encoding: str | None = None  # once found, as a file may be opened several times
 
     @property
     def name(self) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 
 from fastgof._data.arrow import Converter
 from fastgof._data.files.file import File
@@ -63,15 +64,16 @@ class Layout:
             return Notation(".")
         if self.file.options.decimal:
             return Notation.with_decimal(self.file.options.decimal)
-        marks = decimal_marks([row[position] for row in self.below if position < len(row)])
-        marks = marks or self._all_marks
+        if len(marks := self._all_marks) > 1:
+            own = [row[position] for row in self.below if position < len(row)]
+            marks = decimal_marks(own) or marks
         if len(marks) == 1:
             return Notation.with_decimal(*marks)
         return Notation("" if marks or self.delimiter == ";" else ".")
 
     @cached_property
     def _all_marks(self) -> set[str]:
-        return decimal_marks([cell for row in self.below for cell in row])
+        return decimal_marks([*chain.from_iterable(self.below)])
 
 
 def is_blank(row: Sequence[str]) -> bool:
@@ -82,11 +84,14 @@ def count_matches(row: Iterable[str], expected: Sequence[str]) -> int:
     return len({fold(str(name)) for name in expected}.intersection(map(fold, row)))
 
 
-def find_header(splits: Mapping[str, list[list[str]]], expected: Sequence[str]) -> tuple[str, int]:
+def find_header(
+    splits: Mapping[str, Iterable[list[str]]], expected: Sequence[str]
+) -> tuple[str, int]:
     """The delimiter, and the position of the first row that names the most expected columns."""
     best, chosen = (-1, False, 0), (next(iter(splits)), 0)
     perfect = len({fold(str(name)) for name in expected}), True, 2
-    for delimiter, rows in splits.items():
+    for delimiter, split in splits.items():
+        rows = list(islice(split, HEADER_WITHIN))
         widths = Counter(len(row) for row in rows if not is_blank(row))
         usual = max(widths, key=widths.__getitem__, default=0)
         for position, row in enumerate(rows):

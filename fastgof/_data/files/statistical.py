@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fastgof._data.arrow import Converter, is_text
-from fastgof._data.files.file import File
+from fastgof._data.files.file import File, Reader
 from fastgof._data.numerals import Notation
 from fastgof._data.source import Chunk, Columns, Labels, find_column, trim
 
@@ -26,7 +26,7 @@ _LEAST_WINDOW = 1 << 17  # rows; to find a window, the reader may go through all
 _BYTES = "iso8859-1"  # the encoding in which each byte stands for itself
 
 
-class StatisticalFile:
+class StatisticalFile(Reader):
     def __init__(self, file: File) -> None:
         self.file = file
         self.kind, self.function = FORMATS[file.path.suffix.lower()]

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 
-from fastgof._data.files.file import File
+from fastgof._data.files.file import File, Reader
 from fastgof._data.files.layout import HEADER_WITHIN, Layout, count_matches, find_header, is_blank
 from fastgof._data.files.sheet_xml import Merge, inspect_sheet
 from fastgof._data.source import Chunk, Columns, fold, listing
@@ -16,7 +16,7 @@ from fastgof._data.totals import check_last_row
 from fastgof._errors import InputError, Option, Row
 
 
-class Workbook:
+class Workbook(Reader):
     def __init__(self, file: File, expected: Sequence[str]) -> None:
         from python_calamine import CalamineError, CalamineWorkbook
 
@@ -31,7 +31,7 @@ class Workbook:
             raise ValueError(
                 f"cannot read {file.name} as a workbook ({error}); unpack it if it is an archive"
             ) from None
-        top = _unmerge(rows, merges, find_header({"": rows[:HEADER_WITHIN]}, expected)[1])
+        top = _unmerge(rows, merges, find_header({"": rows}, expected)[1])
         name = f"sheet {title!r} in {file.name}"
         self.layout = Layout(file, name, "row", "", rows[:top], rows[top], rows[top + 1 :])
 
