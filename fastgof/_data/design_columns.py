@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgof._data.columns import NO_FLOATS, Mask, as_column, is_factor, is_pandas
-from fastgof._data.outcomes import Outcomes, check_total, read_counts, read_outcomes
+from fastgof._data.outcomes import NO_BYTES, Outcomes, check_total, read_counts, read_outcomes
 from fastgof._data.sampling import (
     DESIGN_OPTIONS,
     LABELLED,
@@ -19,6 +19,7 @@ from fastgof._data.sampling import (
 )
 from fastgof._errors import InputError, Option
 from fastgof._kernels.jit import Floats, Ints
+from fastgof._kernels.scan import mark_codes
 from fastgof._kernels.threads import chunks, run
 
 
@@ -60,13 +61,10 @@ class DesignColumns:
         subjects = subjects_of(outcomes, each, self.threads)
         units, of_unit = self._units(columns)
         if "cluster" in columns:  # which need only be marked, and that is quicker than counting
-            drawn: NDArray[Any] = np.zeros(of_unit.size, np.bool_)
-            filled = units[subjects > 0] if subjects.size else units
-
-            def mark(part: slice) -> None:
-                drawn[filled[part]] = True
-
-            run(mark, chunks(filled.size), self.threads)
+            drawn: NDArray[Any] = np.zeros(of_unit.size, np.uint8)
+            is_filled = (subjects > 0).view(np.uint8) if subjects.size else NO_BYTES
+            parts = chunks(units.size)
+            run(lambda at: mark_codes(units[at], is_filled[at], drawn), parts, self.threads)
         elif units.size:
             drawn = np.bincount(units, subjects if subjects.size else None, of_unit.size)
         else:

@@ -21,7 +21,9 @@ def design_columns(stack: Stack) -> dict[str, Any]:
 
         def influence(piece: Piece) -> Influence:
             y, _, _, bounds = piece.rows
-            return NO_UNITS, (y - rate.repeat(np.diff(bounds)))[:, None]
+            return NO_UNITS, (y - (rate if rate.size == 1 else rate.repeat(np.diff(bounds))))[
+                :, None
+            ]
 
         alone = drawn.hit_squares * (1 - rate) ** 2 + drawn.other_squares * rate**2
         with np.errstate(all="ignore"):

@@ -11,7 +11,7 @@ import numpy as np
 from fastgof._engine.large import LargeStack
 from fastgof._engine.shards import Shard, select
 from fastgof._engine.stack import Stack
-from fastgof._kernels.shuffling import next_places, put
+from fastgof._kernels.shuffling import next_places, put, put_bytes
 from fastgof._kernels.threads import chunks, run
 
 BITS = 12  # a neighbourhood has 2**BITS clusters
@@ -48,18 +48,21 @@ def bring_clusters_together(stack: Stack) -> None:
         starts = range(task.start, task.stop, _ROWS_AT_ONCE)
         return [slice(start, min(start + _ROWS_AT_ONCE, task.stop)) for start in starts]
 
-    def tally(task: slice) -> Any:
-        return sum(np.bincount(units[part] >> BITS, minlength=count) for part in pieces(task))
+    sizes = np.zeros((len(tasks), count), np.int64)
 
-    sizes = np.array(run(tally, tasks, sample.threads))
+    def tally(task: int) -> None:
+        for part in pieces(tasks[task]):
+            next_places(units[part] >> BITS, sizes[task])
+
+    run(tally, range(len(tasks)), sample.threads)
     bounds = np.r_[0, sizes.sum(axis=0).cumsum()]
     cursors = bounds[:-1] + sizes.cumsum(axis=0) - sizes
 
     def move(task: int) -> None:
         for part in pieces(tasks[task]):
             places = next_places(units[part] >> BITS, cursors[task])
-            own = select(given, part) | {"units": units[part] & (1 << BITS) - 1}
-            moved["y"][places] = own.pop("y")
+            own: Shard = select(given, part) | {"units": units[part] & (1 << BITS) - 1}
+            put_bytes(own.pop("y"), places, moved["y"])
             for name, values in own.items():
                 put(values.view(np.int64), places, moved[name].view(np.int64))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastgof._kernels.instructions import LINE, prefetch, transpose_four
-from fastgof._kernels.jit import Bytes, Floats, Matrix, OutMatrix, kernel
+from fastgof._kernels.jit import Bytes, Floats, Ints, Matrix, OutBytes, OutMatrix, kernel
 from fastgof._kernels.stacks import Field, Rows, sample_of, store
 
 
@@ -84,6 +84,14 @@ def scan_counts(counts: Floats) -> tuple[float, float, float]:
         invalid += not (counts[i] >= 0) & (counts[i] < np.inf)
         fractional += counts[i] != np.floor(counts[i])
     return total, float(invalid), float(fractional)
+
+
+@kernel
+def mark_codes(codes: Ints, wanted: Bytes, seen: OutBytes) -> None:
+    """Mark the codes of the `wanted` rows, or of all. Threads may share `seen`."""
+    for i in range(codes.size):
+        if (wanted[i] if wanted.size else 1) and not seen[np.uint64(codes[i])]:
+            seen[np.uint64(codes[i])] = 1
 
 
 @kernel

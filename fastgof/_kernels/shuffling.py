@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastgof._kernels.instructions import LINE, prefetch
-from fastgof._kernels.jit import Floats, Ints, OutInts, kernel
+from fastgof._kernels.jit import Bytes, Floats, Ints, OutBytes, OutInts, kernel
 
 
 @kernel
@@ -23,6 +23,12 @@ def put(values: Ints, places: Ints, out: OutInts) -> None:
     for i in range(values.size):
         out[np.uint64(places[i])] = values[i]
         prefetch(out, places[i] + LINE)
+
+
+@kernel
+def put_bytes(values: Bytes, places: Ints, out: OutBytes) -> None:
+    for i in range(values.size):
+        out[np.uint64(places[i])] = values[i]
 
 
 @kernel
