@@ -23,7 +23,7 @@ from fastgof._kernels.threads import chunks, run, span
 T = TypeVar("T")
 _BlockWriter = Callable[[tuple[int, int], tuple[OutFloats, OutFloats, OutFloats]], int]
 
-SMALL_ROWS = 1 << 14  # up to here, one range in one thread is quickest
+SMALL_ROWS = 1 << 15  # up to here, one range in one thread is quickest
 PART_ROWS = 1 << 15
 MAX_PARTS = 1 << 10
 _CACHED_ROWS = 1 << 16  # a chunk of these is rearranged in cache

@@ -23,7 +23,7 @@ _RARE, _MOST_RARE = 1 / 64, 1 << 17  # more would not stay in cache
 
 def auc_of(sample: CheckedRows, hits: int) -> float:
     size = sample.y.size
-    if size <= ordering.SMALL_ROWS:
+    if _fits_in_cache(sample):
         return small_auc(sample.y, sample.scores)
     probe = sample.scores[:: size // 64 + 1]
     is_monotone = (probe[1:] > probe[:-1]).any() != (probe[1:] < probe[:-1]).any()
@@ -39,8 +39,13 @@ def auc_of(sample: CheckedRows, hits: int) -> float:
     return _by_ranges(sample)
 
 
+def _fits_in_cache(sample: CheckedRows) -> bool:
+    """Counting pairs moves far less than a sort does."""
+    return sample.y.size <= 2 * ordering.SMALL_ROWS
+
+
 def _by_ranges(sample: CheckedRows) -> float:
-    if sample.y.size <= ordering.SMALL_ROWS:
+    if _fits_in_cache(sample):
         return small_auc(sample.y, sample.scores)
     scattered = ordering.scatter_sample(sample)
     events, sizes = np.empty(scattered.ranges), np.empty(scattered.ranges)
