@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, chdtrc, chndtr, fdtrc, gammaln, log_ndtr, xlogy
 
-from fastgof._kernels.jit import Floats
+from fastgof._kernels.jit import Floats, kernel
 from fastgof._measures.measure import Columns, tested
 
 Tail = tuple[Floats, Floats]
@@ -21,14 +21,23 @@ def chi2_tail(statistic: Any, df: Any) -> Tail:
     pvalue = chdtrc(np.where(df, df, np.nan), np.maximum(np.atleast_1d(statistic), 0))
     if not np.count_nonzero(tiny := pvalue < 1e-290):
         return pvalue, np.log(pvalue)
-    # Legendre's continued fraction for the incomplete gamma function; quick this far out.
-    log_pvalue, fraction = np.log(np.where(tiny, 1, pvalue)), 0.0
-    a, x = (np.broadcast_to(values, tiny.shape)[tiny] / 2 for values in (df, statistic))
-    for depth in range(20, 0, -1):
-        fraction = depth * (a - depth) / (x - a + 2 * depth + 1 + fraction)
-    logs = a * np.log(x) - x - gammaln(a) - np.log(x - a + 1 + fraction)
+    log_pvalue = np.log(np.where(tiny, 1, pvalue))
+    a, x = ((values * np.ones(tiny.shape))[tiny] / 2 for values in (df, statistic))
+    logs = a * np.log(x) - x - gammaln(a) - np.log(_continued_fractions(a, x))
     log_pvalue[tiny] = np.where(x < np.inf, logs, -np.inf)
     return pvalue, log_pvalue
+
+
+@kernel
+def _continued_fractions(a: Floats, x: Floats) -> Floats:
+    """Legendre's, for the incomplete gamma function. It converges quickly in the far tail."""
+    wholes = np.empty(a.size)
+    for i in range(a.size):
+        fraction = 0.0
+        for depth in range(20, 0, -1):
+            fraction = depth * (a[i] - depth) / (x[i] - a[i] + 2 * depth + 1 + fraction)
+        wholes[i] = x[i] - a[i] + 1 + fraction
+    return wholes
 
 
 def noncentral_tail(statistic: Floats, df: Floats, noncentrality: Floats) -> Tail:
