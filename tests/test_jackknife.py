@@ -192,3 +192,10 @@ def test_the_size_holds_where_the_textbooks_does_not(name):
     found = study.errors(study.development, (study.DESIGNS | study.MODELS)[name], 400)
     assert max(found[key] for key in ("x", "idle", "prediction", "Wald", "Rao-Scott", "term")) < 8
     assert found["textbook Rao-Scott"] > 9
+
+
+def test_a_report_puts_the_note_on_its_test_after_the_sentence():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    model = fg.fit(rng.logistic(size=x.size) < x, x, cluster=rng.integers(0, 20, x.size))
+    assert "against the intercept alone. p is corrected by" in fg.assess(model).to_html()

@@ -1,5 +1,6 @@
 """The report of an `Assessment`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -82,7 +83,8 @@ def _measures(report: Assessment) -> Section:
 def _model(report: Assessment, model: LogisticFit) -> Section:
     text, plots = [f"The link is {model.link}", *model.summary_lines()], []
     if report.likelihood_ratio:
-        text.append(f"{report.likelihood_ratio.summary()}, against the intercept alone.")
+        test = report.likelihood_ratio
+        text.append(f"{replace(test, note='').summary()}, against the intercept alone. {test.note}")
         if model.rank <= _MOST_TERMS and model.link == "logit":
             caption, table = "Odds ratios, with 95% Wald intervals.", model.odds_ratios()
             if table["low"].notna().any():
