@@ -12,7 +12,7 @@ from fastgof._engine.large import LargeStack
 from fastgof._engine.shards import Shard, select
 from fastgof._engine.stack import Stack
 from fastgof._kernels.shuffling import next_places, put, put_bytes
-from fastgof._kernels.threads import chunks, run
+from fastgof._kernels.threads import chunks, chunks_of, run
 
 BITS = 12  # a neighbourhood has 2**BITS clusters
 LEAST_NEIGHBOURHOODS = 16
@@ -43,15 +43,10 @@ def bring_clusters_together(stack: Stack) -> None:
     given = {name: column for name, column in given.items() if column.size}
     moved = {name: np.empty_like(column) for name, column in given.items()}
     tasks = chunks(units.size, units.size // _TASKS + 1)
-
-    def pieces(task: slice) -> list[slice]:
-        starts = range(task.start, task.stop, _ROWS_AT_ONCE)
-        return [slice(start, min(start + _ROWS_AT_ONCE, task.stop)) for start in starts]
-
     sizes = np.zeros((len(tasks), count), np.int64)
 
     def tally(task: int) -> None:
-        for part in pieces(tasks[task]):
+        for part in chunks_of(tasks[task], _ROWS_AT_ONCE):
             next_places(units[part] >> BITS, sizes[task])
 
     run(tally, range(len(tasks)), sample.threads)
@@ -59,7 +54,7 @@ def bring_clusters_together(stack: Stack) -> None:
     cursors = bounds[:-1] + sizes.cumsum(axis=0) - sizes
 
     def move(task: int) -> None:
-        for part in pieces(tasks[task]):
+        for part in chunks_of(tasks[task], _ROWS_AT_ONCE):
             places = next_places(units[part] >> BITS, cursors[task])
             own: Shard = select(given, part) | {"units": units[part] & (1 << BITS) - 1}
             put_bytes(own.pop("y"), places, moved["y"])

@@ -19,7 +19,7 @@ from fastgof._engine.shards import Shard, columns_of, size_of
 from fastgof._engine.stack import Stack, once
 from fastgof._kernels.jit import Cube, Floats, Ints, Matrix, OutCube, OutMatrix
 from fastgof._kernels.stacks import Rows
-from fastgof._kernels.threads import CHUNK_ROWS, add_up, chunks
+from fastgof._kernels.threads import CHUNK_ROWS, add_up, chunks_of
 from fastgof._kernels.variance import (
     Influence,
     add_squares,
@@ -264,8 +264,7 @@ def _tally_run(
     columns: tuple[Any, ...], add: _Add, shape: tuple[int, int], run: slice
 ) -> OutMatrix:
     sums = np.zeros(shape)
-    for part in chunks(run.stop - run.start, _PIECE_VALUES // min(shape[1], 4)):
-        at = slice(run.start + part.start, run.start + part.stop)
+    for at in chunks_of(run, _PIECE_VALUES // min(shape[1], 4)):
         y, weights, p, units, each = (column[at] for column in columns)
         add(Piece((y, weights, p, np.array((0, y.size))), units, each, at), sums)
     return sums

@@ -27,6 +27,12 @@ def chunks(rows: int, size: int | None = None) -> list[slice]:
     return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
 
 
+def chunks_of(rows: slice, size: int) -> list[slice]:
+    """As `chunks`, for rows that need not start at 0."""
+    parts = chunks(rows.stop - rows.start, size)
+    return [slice(rows.start + part.start, rows.start + part.stop) for part in parts]
+
+
 def span(part: slice) -> NDArray[np.int64]:
     """A chunk as the bounds of a stack of one."""
     return np.array((part.start, part.stop))

@@ -23,7 +23,7 @@ from fastgof._engine.stack import SmallStack
 from fastgof._engine.variance import variance
 from fastgof._kernels.jackknife import add_rows_by_unit, add_shares, row_lengths, row_terms
 from fastgof._kernels.jit import Cube, Floats, Ints, Matrix, OutMatrix
-from fastgof._kernels.threads import add_up, chunks, run, span
+from fastgof._kernels.threads import add_up, chunks_of, run, span
 from fastgof._model.fits import Fits
 from fastgof._model.sandwich import lower_root, roots_of, sandwich_roots, score_variance
 
@@ -241,4 +241,4 @@ class Jackknife:
         if self.fits.count > 1:
             return [self.fits.bounds]
         size = self.fits.problem.chunk_rows(self.fits.rank)
-        return [rows.start + span(part) for part in chunks(rows.stop - rows.start, size)]
+        return [span(part) for part in chunks_of(rows, size)]
