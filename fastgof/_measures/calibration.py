@@ -227,7 +227,7 @@ def _curves(scored: Scored) -> Curves:
     counted = blocks
     # Windows and quantiles count subjects, so there sampling weights must average 1.
     if scored.stack.sampling and (scale := drawn_in(scored.stack).to_subjects.item()) != 1:
-        counted = Blocks(blocks.scores, blocks.events * scale, blocks.trials * scale)
+        counted = blocks._replace(trials=blocks.trials * scale)
     anchors, heights = curve_of(scored.stack, counted.trials, threads)
     pools, smooth = isotonic_pools(blocks, threads), Curve(predicted=anchors, observed=heights)
     squares, loss = add_up(

@@ -19,7 +19,7 @@ from fastgof._data.sampling import Sampling, not_design_based
 from fastgof._engine.design_summary import design_of
 from fastgof._engine.large import stack_of
 from fastgof._errors import InputError
-from fastgof._kernels.elementary import expit_in_place
+from fastgof._kernels.elementary import expit_in_place, expit_into
 from fastgof._kernels.jit import Floats, Ints, Matrix, OutFloats
 from fastgof._kernels.links import LOGIT, to_log_odds
 from fastgof._kernels.threads import chunks, run
@@ -278,12 +278,13 @@ def probabilities(
     p = eta if overwrite else np.empty(eta.size)
 
     def fill(part: slice) -> None:
-        own = p[part]
-        if not overwrite:
-            own[:] = eta[part]
+        log_odds = eta[part]
         if link != LOGIT:
-            to_log_odds(link, own)
-        expit_in_place(own)
+            to_log_odds(link, log_odds := log_odds if overwrite else log_odds.copy())
+        if overwrite:
+            expit_in_place(log_odds)
+        else:
+            expit_into(log_odds, p[part])
 
     run(fill, chunks(eta.size), threads)
     return p
