@@ -11,7 +11,7 @@ from fastgof._kernels.jit import Matrix
 from fastgof._kernels.lowess import NODES, RUN, Lines, nodes_of
 from fastgof._kernels.threads import chunks, run
 
-# Over a run this narrow in log-odds, the nodes of a logistic curve this steep err by under 1e-14.
+# Over a run this narrow in log-odds, the nodes of a logistic curve this steep err by under 1e-11.
 _NARROW, STEEPEST = 0.1, 8.0
 _TOP = 1 - 1e-6  # above this, floats are too coarse to place nodes
 
